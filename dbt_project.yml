@@ -1,0 +1,3 @@
+name: datalake
+version: "1.0.0"
+profile: datalake

@@ -1,0 +1,3 @@
+from lake.cli import main
+
+main(prog_name="lake")

@@ -1,0 +1,16 @@
+"""Reads DuckLake's own record of an attached lake."""
+
+from lake.connection import Connection
+from lake.settings import Lake
+from lake.sql import ident
+
+
+def metadata(lake: Lake, table: str) -> str:
+    """The SQL name of one of DuckLake's catalog tables, such as `snapshot` or `data_file`."""
+    return ident(f"__ducklake_metadata_{lake.alias}", lake.metadata_schema, f"ducklake_{table}")
+
+
+def current_snapshot(con: Connection, lake: Lake) -> int:
+    """The snapshot that this connection reads; inside a transaction, the one it began at."""
+    [(snapshot,)] = con.execute(f"from {lake.alias}.current_snapshot()").fetchall()
+    return int(snapshot)

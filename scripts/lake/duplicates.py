@@ -1,0 +1,26 @@
+"""A quick proof that a key has no repeats."""
+
+from duckdb import DuckDBPyConnection as Connection
+
+_HASHES_PER_PASS = 30_000_000  # 240 MB
+_SMALL = 500_000  # Below this, importing numpy takes longer than DuckDB does.
+
+
+def may_repeat(con: Connection, relation: str, key: str, rows: int) -> bool:
+    """False proves that `key` (SQL, one or more columns) is unique in `relation` of about `rows`.
+
+    True means that two keys share a 64-bit hash, so an exact query should look. Sorting hashes
+    takes a fraction of the time and memory of grouping by the key.
+    """
+    if rows < _SMALL:
+        repeated = f"select 1 from {relation} group by hash({key}) having count(*) > 1 limit 1"
+        return bool(con.execute(repeated).fetchall())
+    passes = -(-rows // _HASHES_PER_PASS)
+    for part in range(passes):
+        share = f"where hash % {passes} = {part}" if passes > 1 else ""
+        query = f"from (select hash({key}) as hash from {relation}) {share}"
+        hashes = con.execute(query).fetchnumpy()["hash"].view()
+        hashes.sort()
+        if (hashes[1:] == hashes[:-1]).any():
+            return True
+    return False

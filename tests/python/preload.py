@@ -1,0 +1,9 @@
+"""What the fork server imports once, for every command that tests run."""
+
+import gc
+
+import dbt.adapters.duckdb
+import dbt.cli.main
+import dbt.task.build  # noqa: F401
+
+gc.freeze()

@@ -1,0 +1,49 @@
+import duckdb
+import pytest
+
+from lake.errors import LakeError
+from lake.writing import Commit, transaction, writer
+
+
+def put(project, value):
+    settings = project.settings
+    note = Commit("sql", f"Put {value}")
+    with writer(settings, settings.prod) as con, transaction(con, settings, settings.prod, note):
+        con.execute(f"create or replace table datalake.t as select {value} as value")
+
+
+def test_a_commit_is_read_back_with_its_author_and_message(any_catalog):
+    put(any_catalog, 1)
+    assert any_catalog.value("from t") == 1
+    latest = "select author, commit_message from snapshots() order by snapshot_id desc limit 1"
+    assert any_catalog.rows(latest) == [("tester", "Put 1")]
+
+
+def test_readers_cannot_write(any_catalog):
+    put(any_catalog, 1)
+    with pytest.raises(duckdb.Error, match="read-only"):
+        any_catalog.rows("delete from t")
+
+
+def test_a_reader_of_no_lake_is_told_what_to_run(any_catalog):
+    with pytest.raises(LakeError, match="lake load"):
+        any_catalog.rows("select 1")
+
+
+def test_files_on_s3_are_encrypted(team, s3):
+    put(team, 1)
+    put(team, 2)
+    assert team.value("from t") == 2
+    bucket, key = team.value("select data_file from ducklake_list_files('datalake', 't')")[
+        len("s3://") :
+    ].split("/", 1)
+    assert s3.client().get_object(Bucket=bucket, Key=key)["Body"].read()[-4:] == b"PARE"
+
+
+def test_a_copied_project_uses_its_own_files(project, tmp_path):
+    put(project, 1)
+    copy = project.copy(tmp_path / "copy")
+    before = sorted(project.root.rglob("*.parquet"))
+    put(copy, 2)
+    assert (project.value("from t"), copy.value("from t")) == (1, 2)
+    assert sorted(project.root.rglob("*.parquet")) == before
