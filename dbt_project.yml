@@ -1,3 +1,34 @@
 name: datalake
 version: "1.0.0"
 profile: datalake
+require-dbt-version: [">=1.11.0", "<1.12.0"]
+
+test-paths: [tests/data]
+clean-targets: [target, logs]
+
+flags:
+  send_anonymous_usage_stats: false
+
+models:
+  datalake:
+    +persist_docs: {relation: true, columns: true}
+    staging:
+      +schema: staging
+      +materialized: view
+      +docs: {node_color: "#cd7f32"}  # bronze
+    intermediate:
+      +schema: intermediate
+      +materialized: view
+      +docs: {node_color: silver}
+    marts:
+      +schema: marts
+      +materialized: "{{ 'view' if target.name == 'dev' else 'table' }}"
+      +docs: {node_color: gold}
+
+seeds:
+  +schema: seeds
+  +persist_docs: {relation: true, columns: true}
+
+snapshots:
+  +schema: snapshots
+  +persist_docs: {relation: true, columns: true}

@@ -1,10 +1,12 @@
 import os
 
 import pytest
+from filelock import FileLock
 
+from lake.scaffold import init
 from lake.settings import CATALOGS
 from local_servers import S3, Postgres
-from support import Project, clean_environment
+from support import SHOP_ORDERS, Project, clean_environment
 
 
 def pytest_configure(config):
@@ -48,3 +50,25 @@ def team(project, postgres, s3):
     storage = {"LAKE_STORAGE": f"s3://{s3.new_bucket()}/lake"}
     project.env |= postgres.new_database() | s3.env | storage
     return project
+
+
+@pytest.fixture(scope="session")
+def built_shop(tmp_path_factory):
+    """The example project with a small history in `data/`, built in prod. Do not change it."""
+    base = tmp_path_factory.getbasetemp()
+    # Parallel workers share one.
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "the shop"
+    shop = Project(root)
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            init(root)
+            shop.lake("generate", "data", "--orders", SHOP_ORDERS)
+            shop.lake("load", "data")
+            shop.lake("build", "--target", "prod")
+    return shop
+
+
+@pytest.fixture
+def shop(built_shop, tmp_path):
+    """A copy of `built_shop` to change."""
+    return built_shop.copy(tmp_path / "shop")

@@ -17,6 +17,7 @@ from lake.connection import open_lakes
 from lake.settings import load_settings
 
 REPOSITORY = Path(__file__).parents[2]
+SHOP_ORDERS = 3000
 
 # Importing dbt takes seconds, so each command is forked from a process that has done it once.
 _forks = multiprocessing.get_context("forkserver")

@@ -1,0 +1,89 @@
+models:
+  - name: fct_orders
+    description: One row per order, including orders without items.
+    config:
+      contract: {enforced: true}
+      meta: {split_by: customer_id}
+    columns:
+      - name: order_id
+        description: "{{ doc('order_id') }}"
+        data_type: uuid
+        constraints: [{type: not_null, warn_unsupported: false}]
+        data_tests: [unique]
+      - name: customer_id
+        description: "{{ doc('customer_id') }}"
+        data_type: uuid
+        constraints: [{type: not_null, warn_unsupported: false}]
+        data_tests:
+          - relationships:
+              arguments: {to: ref('dim_customers'), field: customer_id}
+      - name: store_id
+        description: "{{ doc('store_id') }}"
+        data_type: uuid
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: ordered_at
+        description: "{{ doc('ordered_at') }}"
+        data_type: timestamp
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: order_date
+        description: "{{ doc('order_date') }}"
+        data_type: date
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: subtotal
+        description: "{{ doc('subtotal') }}"
+        data_type: "decimal(18,2)"
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: tax_paid
+        description: "{{ doc('tax_paid') }}"
+        data_type: "decimal(18,2)"
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: order_total
+        description: "{{ doc('order_total') }}"
+        data_type: "decimal(18,2)"
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: item_count
+        description: "{{ doc('item_count') }}"
+        data_type: bigint
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: supply_cost
+        description: What the supplies for the order's items cost today; 0 without items.
+        data_type: "decimal(18,2)"
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: gross_profit
+        description: "{{ doc('gross_profit') }}"
+        data_type: "decimal(18,2)"
+        constraints: [{type: not_null, warn_unsupported: false}]
+      - name: customer_order_number
+        description: >-
+          1 for a customer's first order, and so on, by `ordered_at` and then `order_id`.
+        data_type: bigint
+        constraints: [{type: not_null, warn_unsupported: false}]
+
+unit_tests:
+  - name: orders_are_costed_and_numbered
+    description: An order without items costs 0, and orders at one moment are numbered by id.
+    model: fct_orders
+    given:
+      - input: ref('stg_orders')
+        format: csv
+        rows: |
+          order_id,customer_id,ordered_at,subtotal
+          00000000-0000-0000-0000-000000000002,00000000-0000-0000-0000-00000000000a,2026-01-01 09:00:00,0.00
+          00000000-0000-0000-0000-000000000001,00000000-0000-0000-0000-00000000000a,2026-01-01 09:00:00,12.00
+          00000000-0000-0000-0000-000000000003,00000000-0000-0000-0000-00000000000a,2025-12-31 09:00:00,5.00
+          00000000-0000-0000-0000-000000000004,00000000-0000-0000-0000-00000000000b,2026-01-02 09:00:00,0.00
+      - input: ref('fct_order_items')
+        format: csv
+        rows: |
+          order_id,customer_id,supply_cost
+          00000000-0000-0000-0000-000000000001,00000000-0000-0000-0000-00000000000a,1.10
+          00000000-0000-0000-0000-000000000001,00000000-0000-0000-0000-00000000000a,1.10
+          00000000-0000-0000-0000-000000000003,00000000-0000-0000-0000-00000000000a,0.75
+    expect:
+      format: csv
+      rows: |
+        order_id,item_count,supply_cost,gross_profit,customer_order_number
+        00000000-0000-0000-0000-000000000001,2,2.20,9.80,2
+        00000000-0000-0000-0000-000000000002,0,0.00,0.00,3
+        00000000-0000-0000-0000-000000000003,1,0.75,4.25,1
+        00000000-0000-0000-0000-000000000004,0,0.00,0.00,1

@@ -1,0 +1,43 @@
+"""`lake build`."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from lake.cli.app import main, say, target_option
+from lake.settings import Settings, load_settings
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@target_option("dev", "Where to build: your sandbox, a CI sandbox, or prod.")
+@click.option(
+    "--slim/--no-slim",
+    default=None,
+    help="Build only what differs from prod, and read the rest there.  [default: on for ci]",
+)
+@click.argument("dbt_flags", nargs=-1, type=click.UNPROCESSED)
+def build(target: str, slim: bool | None, dbt_flags: tuple[str, ...]) -> None:
+    """Build and test whatever has changed. Other flags go to `dbt build`.
+
+    \b
+    Example:
+      lake build --select fct_orders+
+      lake build --target prod
+    """
+    run_build(load_settings(), target, dbt_flags, slim=target == "ci" if slim is None else slim)
+
+
+def run_build(
+    settings: Settings, target: str, dbt_flags: Sequence[str] = (), **options: Any
+) -> None:
+    from lake.building.build import build
+
+    with contextlib.redirect_stdout(sys.stderr):  # dbt's log is progress, not a result.
+        outcome = build(settings, target, dbt_flags, **options)
+    if not outcome.succeeded:
+        raise click.exceptions.Exit(1)
+    if not outcome.started_dbt:
+        say("Everything is up to date.")

@@ -1,0 +1,1 @@
+"""Everything that runs inside dbt, for `lake build` and plain `dbt` alike."""

@@ -1,0 +1,65 @@
+"""What a run tells its user, through dbt's own log."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import duckdb
+from dbt_common.events.base_types import EventLevel
+from dbt_common.events.functions import fire_event
+from dbt_common.events.types import Note
+
+from lake.building.records import RunRecord
+from lake.connection import Connection
+from lake.settings import Lake
+
+UP_TO_DATE = "Everything is up to date."
+_ROWS_SHOWN = 5
+
+
+class ToDbtLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        fire_event(Note(msg=record.getMessage()), EventLevel.INFO)
+
+
+def failing_rows(con: Connection, test: Any) -> str:
+    """A few of a failed test's rows, taken now because a rollback will remove them."""
+    try:
+        found = con.sql(f"from (\n{test.compiled_code}\n) limit {_ROWS_SHOWN}").select(
+            "columns(*)::varchar"
+        )
+        rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+    except duckdb.Error as error:
+        return f"The rows that fail {test.name} could not be read: {error}"
+    lines = (", ".join(f"{name}={_shown(value)}" for name, value in row.items()) for row in rows)
+    return "\n  ".join([f"Rows that fail {test.name} (up to {_ROWS_SHOWN}):", *lines])
+
+
+def commit_message(run: RunRecord) -> str:
+    built = sum(r.status == "success" and r.message != "up to date" for r in run.results)
+    statuses = Counter(result.status for result in run.results)
+    counts = {"built": built, "tests passed": statuses["pass"], "warned": statuses["warn"]}
+    summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    source = f", git {run.git_commit}" if run.git_commit else ""
+    return f"{run.command}: {summary or 'done'} (invocation {run.invocation_id}{source})"
+
+
+def published(lake: Lake, snapshot: int, succeeded: bool) -> str:
+    if lake.is_prod:
+        return f"Published snapshot {snapshot} to prod."
+    return f"{'Built' if succeeded else 'What was built is kept'} in sandbox.{lake.name}."
+
+
+def conclude(lake: Lake, samples: list[str], outcome: str | None) -> None:
+    for sample in samples:
+        fire_event(Note(msg=sample), EventLevel.ERROR)
+    if outcome:
+        fire_event(Note(msg=outcome), EventLevel.INFO)
+    elif lake.is_prod:
+        fire_event(Note(msg="Nothing was published. Prod is as it was."), EventLevel.ERROR)
+
+
+def _shown(value: str | None) -> str:
+    if value is None:
+        return "null"
+    return value[:80] if value.isprintable() else repr(value[:80])

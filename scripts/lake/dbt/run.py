@@ -1,0 +1,163 @@
+"""One dbt command that writes. On prod it is one transaction; a sandbox keeps each good node."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+import duckdb
+from dbt.artifacts.schemas.results import NodeStatus, RunStatus
+from dbt_common.invocation import get_invocation_id
+
+from lake import writing
+from lake.building import records
+from lake.building.plan import PlanFile, digest
+from lake.building.timeline import Level
+from lake.building.tracker import Tracker
+from lake.catalog import current_snapshot
+from lake.dbt import reporting
+from lake.dbt.code import Code
+from lake.dbt.nodes import Nodes, result_for
+from lake.dbt.plugin import Link
+
+_BUILDS = ("build", "run", "seed", "snapshot")
+
+
+class Run:
+    # `lake build` sets this. Its runs pass over nodes that are up to date, tests included.
+    plan: ClassVar[PlanFile | None] = None
+
+    def __init__(self, link: Link, task: Any, flags: Any) -> None:
+        self._link = link
+        self._task = task
+        self._flags = flags
+        self._con = link.con
+        self._results: list[Any] = []
+        self._failing_rows: list[str] = []
+        self._doomed = False
+        self._outcome: str | None = None
+        self._nodes: Nodes | None = None
+        if link.lake.is_prod:
+            self._con.execute("begin")
+        if flags.WHICH in _BUILDS:
+            tracker = Tracker(self._con, link.lake, link.attached)
+            self._nodes = Nodes(tracker, Code(task.manifest, task.config), flags)
+
+    def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
+        node, nodes = runner.node, self._nodes
+        # After an SQL error nothing will be published, and later errors would only echo it.
+        runner.skip |= self._doomed
+        if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
+            result = with_dbt()
+        elif self.plan and nodes.staleness(node) == Level.NONE:
+            result = result_for(node, RunStatus.NoOp, "up to date")
+        else:
+            result = self._build_node(runner, nodes, with_dbt)
+        if result.status == NodeStatus.Error:
+            self._doomed = self._link.lake.is_prod
+        if result.status == NodeStatus.Fail and node.resource_type == "test":
+            self._failing_rows.append(reporting.failing_rows(self._con, result.node))
+        self._results.append(result)
+        return result
+
+    def finish(self, succeeded: bool) -> None:
+        """Publishes a run that succeeded. A sandbox also remembers the good part of a failed one."""
+        lake, nodes = self._link.lake, self._nodes
+        if lake.is_prod and not succeeded:
+            return
+        if nodes and self.plan:
+            selected = {result.node.unique_id for result in self._results}
+            if succeeded and self._selection_is_repeatable():
+                codes = {name: code for name, code in nodes.code.hashes.items() if name in selected}
+                self.plan.write(nodes.tracker.relations, codes)
+            idle = (NodeStatus.NoOp, NodeStatus.Warn)
+            if all(result.status in idle for result in self._results) and not self._new_manifest():
+                self._outcome = reporting.UP_TO_DATE
+                return
+        if not lake.is_prod:
+            self._con.execute("begin")
+        record = self._record()
+        if nodes:
+            nodes.tracker.save(record.invocation_id, nodes.code.hashes)
+        if nodes and lake.is_prod:
+            records.record_published(self._con, lake, record)
+            if code := self._new_manifest():
+                manifest = self._task.manifest.writable_manifest().to_dict(
+                    context={"artifact": True}
+                )
+                records.save_manifest(self._con, lake, code, json.dumps(manifest, default=str))
+        details = {"invocation_id": record.invocation_id, "git_commit": record.git_commit}
+        message = reporting.commit_message(record)
+        note = writing.Commit("build" if nodes else "dbt", message, details)
+        writing.commit(self._con, self._link.settings, lake, note)
+        self._outcome = reporting.published(lake, current_snapshot(self._con, lake), succeeded)
+
+    def close(self, error: BaseException | None) -> None:
+        """Undoes whatever was not published, and says how things stand."""
+        writing.roll_back(self._con)
+        lake = self._link.lake
+        if self._outcome is None and lake.is_prod:
+            # The storage may be the very thing that failed.
+            with suppress(duckdb.Error, OSError):
+                records.record_failed(self._con, lake, self._record(error))
+        reporting.conclude(lake, self._failing_rows, self._outcome)
+
+    def _build_node(self, runner: Any, nodes: Nodes, with_dbt: Callable[[], Any]) -> Any:
+        execute = runner.execute
+        runner.execute = lambda node, manifest: nodes.execute(node, lambda: execute(node, manifest))
+        if self._link.lake.is_prod:
+            result = with_dbt()
+        else:
+            self._con.execute("begin")
+            result = with_dbt()
+            self._con.execute("rollback" if result.status == NodeStatus.Error else "commit")
+        nodes.finished(runner.node, result)
+        return result
+
+    def _selection_is_repeatable(self) -> bool:
+        """Whether the same files and flags always select the same nodes."""
+        outside = ("STATE", "DEFER", "EMPTY", "SAMPLE", "FULL_REFRESH", "STORE_FAILURES")
+        return not any(getattr(self._flags, name, None) for name in outside)
+
+    def _new_manifest(self) -> str | None:
+        """A hash of the project's code, if prod now reflects all of it and did not before."""
+        if self._nodes is None or not self._link.lake.is_prod:
+            return None
+        hashes, states = self._nodes.code.hashes, self._nodes.tracker.states
+        built = (name for name in hashes if not name.startswith(("test.", "unit_test.")))
+        if any(name not in states or states[name].code != hashes[name] for name in built):
+            return None
+        code = digest(hashes)
+        return None if code == records.saved_manifest(self._con, self._link.lake, "code") else code
+
+    def _record(self, error: BaseException | None = None) -> records.RunRecord:
+        results = [
+            records.NodeResult(
+                node_id=result.node.unique_id,
+                status=str(result.status),
+                message=records.without_values(result.message or ""),
+                failures=result.failures,
+                seconds=round(result.execution_time, 3),
+            )
+            for result in self._results
+        ]
+        cause = "Interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "")
+        return records.RunRecord(
+            invocation_id=get_invocation_id(),
+            finished_at=datetime.now(UTC).replace(tzinfo=None),
+            author=self._link.settings.user,
+            git_commit=self._git_commit(),
+            command=f"dbt {self._flags.WHICH}",
+            results=results,
+            error=records.without_values(cause) or None,
+        )
+
+    def _git_commit(self) -> str | None:
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        try:
+            found = subprocess.run(command, cwd=self._link.settings.root, capture_output=True)
+        except FileNotFoundError:
+            return None
+        return found.stdout.decode().strip() or None

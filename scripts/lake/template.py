@@ -1,0 +1,23 @@
+"""Which files of this repository make a new project. The wheel's build reads this too."""
+
+from pathlib import Path
+
+_EVERY_PROJECT = (
+    ".env.example",
+    ".github/workflows/deploy.yml",
+    ".github/workflows/maintain.yml",
+    ".github/workflows/pull-request.yml",
+    ".github/workflows/site.yml",
+    ".gitignore",
+    ".sqlfluff",
+    "dbt_project.yml",
+    "macros/**/*",
+    "profiles.yml",
+)
+_EXAMPLE = ("models/**/*", "reports/**/*", "seeds/**/*", "snapshots/**/*", "tests/data/**/*")
+
+
+def template_files(root: Path, *, example: bool = True) -> list[Path]:
+    patterns = _EVERY_PROJECT + _EXAMPLE if example else _EVERY_PROJECT
+    found = (file for pattern in patterns for file in root.glob(pattern) if file.is_file())
+    return sorted(file.relative_to(root) for file in found)
