@@ -1,0 +1,1 @@
+"""`lake docs`: one static site with dbt's docs, column lineage, data health and reports."""
