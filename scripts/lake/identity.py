@@ -29,8 +29,12 @@ def read(con: Connection, alias: str) -> str | None:
         [(version, lake_id)] = con.execute(
             f"select format_version, lake_id from {alias}.{INTERNAL_SCHEMA}.about"
         ).fetchall()
-    except duckdb.CatalogException:
-        return None
+    except duckdb.CatalogException as error:
+        if "does not exist" in str(error):
+            return None
+        raise LakeError(
+            f"The lake's catalog is damaged. {error}\nUse `lake restore DIR --replace`."
+        ) from None
     if version > FORMAT_VERSION:
         raise LakeError(
             f"This lake has format version {version}, and this release of datalake reads up to "

@@ -1,19 +1,76 @@
 """`lake.connect()`."""
 
 from pathlib import Path
+from typing import Literal, overload
 
-from lake.connection import Connection, open_lakes
-from lake.settings import load_settings
-from lake.sql import ident
+from lake.changing import Change, use
+from lake.connection import Connection, attach, open_lakes
+from lake.errors import LakeError
+from lake.history.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
+from lake.settings import Lake, Settings, load_settings
 
 
-def connect(target: str = "prod", *, project: str | Path | None = None) -> Connection:
-    """A read-only DuckDB connection with the lake attached.
+@overload
+def connect(
+    target: str = ...,
+    *,
+    at: Moment | None = ...,
+    write: Literal[False] = ...,
+    project: str | Path | None = ...,
+) -> Connection: ...
+@overload
+def connect(
+    target: str = ...,
+    *,
+    write: Literal[True],
+    message: str | None = ...,
+    project: str | Path | None = ...,
+) -> Change: ...
+def connect(
+    target: str = "prod",
+    *,
+    at: Moment | None = None,
+    write: bool = False,
+    message: str | None = None,
+    project: str | Path | None = None,
+) -> Connection | Change:
+    """A read-only DuckDB connection with the lake attached, as it is now or was `at` a moment.
 
     >>> lake.connect().sql("from marts.fct_store_days").df()
+
+    With `write=True`, a `with` block is committed as one snapshot, or not at all:
+
+    >>> with lake.connect(write=True, message="Fix a name") as con:
+    ...     con.execute("update landing_crm.accounts set name = 'Acme' where id = 7")
     """
     settings = load_settings(Path(project) if project else None)
-    lake = settings.lake_for(target)
+    if not write:
+        return reader(settings, target, at)
+    if at is not None:
+        raise LakeError("The past cannot be changed. To return to it, use `lake rollback`.")
+    return Change(settings, settings.lake_for(target), message)
+
+
+def reader(settings: Settings, target: str = "prod", at: Moment | None = None) -> Connection:
     con = open_lakes(settings, target)
-    con.execute(f"use {lake.alias if lake.is_prod else ident(lake.alias, lake.name)}")
+    try:
+        if at is not None:
+            for lake, snapshot in pins(con, settings, target, at).items():
+                con.execute(f"detach {lake.alias}")
+                attach(con, settings, lake, snapshot=snapshot)
+            con.execute(DISTRUST_STATISTICS)
+        use(con, settings.lake_for(target))
+    except BaseException:
+        con.close()
+        raise
     return con
+
+
+def pins(con: Connection, settings: Settings, target: str, at: Moment) -> dict[Lake, int]:
+    """The snapshot of each lake at that moment. A number is one of the target's own lake."""
+    lake, prod = settings.lake_for(target), settings.prod
+    found = resolve(snapshots(con, lake), at)
+    if lake.is_prod:
+        return {lake: found.id}
+    time = found.time if str(at).strip().isdecimal() else at
+    return {prod: resolve(snapshots(con, prod), time).id, lake: found.id}

@@ -20,20 +20,10 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
-def parse(con: Connection, sql: str) -> list[duckdb.Statement]:
-    statements = con.extract_statements(sql)
-    if not statements:
-        raise LakeError('The query is empty. Give one, as in: lake sql "show all tables"')
-    return statements
-
-
 def query(con: Connection, sql: str) -> Relation | None:
     """Runs all the statements on a read-only connection, and returns the last one's result."""
-    *earlier, last = parse(con, sql)
     try:
-        for statement in earlier:
-            con.execute(statement)
-        return con.sql(last)
+        return con.sql(sql)
     except duckdb.InvalidInputException as error:
         if "read-only mode" in str(error):
             raise LakeError(

@@ -1,40 +1,121 @@
 """`lake sql`."""
 
 import sys
+import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from lake.cli.app import main, target_option
-from lake.cli.terminal import print_table
+from lake.cli.app import main, say, target_option
+from lake.cli.terminal import format_option, print_table
+from lake.errors import LakeError
+from lake.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 
 @main.command()
-@click.argument("query")
-@target_option("prod", "Read prod, or a sandbox with prod beside it.")
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    show_default=True,
-    help="How to print the result.",
-)
-def sql(query: str, target: str, style: str) -> None:
-    """Run a query on the lake, read-only.
+@click.argument("query", required=False)
+@target_option("prod", "Use prod, or a sandbox with prod beside it.")
+@click.option("--at", metavar="SNAPSHOT|TIME", help="Read the lake as it was then. Times are UTC.")
+@format_option("table", "csv", "json")
+@click.option("--write", is_flag=True, help="Allow changes, and commit them all as one snapshot.")
+@click.option("--message", "-m", help="With --write, the commit message.")
+@click.option("--ui", is_flag=True, help="Start DuckDB's web UI on the lake.")
+@click.option("--port", type=click.IntRange(1, 65535), default=4213, help="The web UI's port.")
+@click.option("--attach", is_flag=True, help="Print SQL that attaches the lake in another client.")
+def sql(
+    query: str | None,
+    target: str,
+    at: str | None,
+    style: str,
+    write: bool,
+    message: str | None,
+    ui: bool,
+    port: int,
+    attach: bool,
+) -> None:
+    """Run QUERY on the lake, read-only unless you add --write.
+
+    With no QUERY, open DuckDB's shell. With - as QUERY, read it from standard input.
 
     \b
-    Example:
+    Examples:
       lake sql "from marts.fct_store_days limit 5"
+      lake sql --at "2026-03-02 06:00" --format csv "from marts.dim_stores"
+      lake sql --write -m "Merge two accounts" - < fix.sql
     """
-    from lake import results
-    from lake.reading import connect
+    if (ui or attach) and (query is not None or write or ui == attach):
+        raise click.UsageError("--ui and --attach each go alone, with no QUERY and no --write.")
+    if write and at:
+        raise click.UsageError("The past cannot be changed. To return to it, use `lake rollback`.")
+    if message and not write:
+        raise click.UsageError("--message goes with --write.")
+    if query is None and (write or style != "table"):
+        if sys.stdin.isatty():
+            raise click.UsageError("Give a QUERY: the shell only reads, and has its own formats.")
+        query = "-"
+    settings = load_settings()
+    if query is None:
+        _open_client(settings, target, at, port if ui else None, attach)
+        return
+    text = _read_standard_input() if query == "-" else query
+    if not text.strip():
+        raise click.UsageError('The query is empty. Try: lake sql "show all tables"')
+    if write:
+        _write(settings, target, text, message, style)
+        return
 
-    with connect(target) as con:
-        _print_result(con, results.query(con, query), style)
+    from lake import results
+    from lake.reading import reader
+
+    with reader(settings, target, at) as con:
+        _print_result(con, results.query(con, text), style)
+
+
+def _read_standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise LakeError("The query is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _write(settings: Settings, target: str, text: str, message: str | None, style: str) -> None:
+    import duckdb
+
+    from lake.changing import Change
+
+    with Change(settings, settings.lake_for(target), message) as change:
+        try:
+            result = change.sql(text)
+            # A reader that has seen enough, such as `head`, must not undo the change.
+            with suppress(BrokenPipeError):
+                _print_result(change.connection, result, style)
+        except duckdb.Error as error:
+            raise LakeError(f"{error}\nNothing was changed.") from None
+    say(f"Committed snapshot {change.snapshot}." if change.snapshot else "Nothing changed.")
+
+
+def _open_client(
+    settings: Settings, target: str, at: str | None, ui_port: int | None, attach: bool
+) -> None:
+    from lake import clients
+    from lake.reading import reader
+
+    if attach:
+        click.echo(clients.attach_script(settings, target, at), nl=False)
+    elif ui_port is None:
+        sys.exit(clients.run_shell(settings, target, at))
+    else:
+        with reader(settings, target, at) as con, suppress(KeyboardInterrupt):
+            address = clients.start_ui(con, ui_port)
+            say(f"DuckDB's UI is at {address} and loads its pages from the internet. Ctrl-C stops.")
+            if sys.stdout.isatty():
+                click.launch(address)
+            while True:
+                time.sleep(3600)
 
 
 def _print_result(con: "DuckDBPyConnection", result: "DuckDBPyRelation | None", style: str) -> None:
@@ -44,11 +125,10 @@ def _print_result(con: "DuckDBPyConnection", result: "DuckDBPyRelation | None", 
         return
     if style == "table" and result.columns == ["explain_key", "explain_value"]:
         click.echo("".join(plan for _, plan in result.fetchall()))
-        return
-    if style == "table":
+    elif style == "table":
         numbers = [results.is_number(kind) for kind in result.types]
         print_table(result.columns, results.text_rows(result), numbers)
-        return
-    for text in results.csv_text(con, result) if style == "csv" else results.json_text(result):
-        sys.stdout.buffer.write(text.encode())
-    sys.stdout.flush()
+    else:
+        for text in results.csv_text(con, result) if style == "csv" else results.json_text(result):
+            sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()

@@ -2,15 +2,35 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from itertools import chain, islice
+
+import click
+
+from lake.cli.app import Command
 
 # Values come from users' files, and must not be able to steer the terminal.
 _CONTROL_CHARACTERS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _MEASURED_ROWS = 1000  # Later rows stream, in columns as wide as the first ones needed.
 _GAP = "   "
 _NARROWEST_FOLD = 12
+
+
+def format_option(*styles: str) -> Callable[[Command], Command]:
+    """`--format`, passed as `style`. The first is the default."""
+    return click.option(
+        "--format",
+        "style",
+        type=click.Choice(styles),
+        default=styles[0],
+        show_default=True,
+        help="How to print the result.",
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(value: object) -> str:

@@ -1,0 +1,69 @@
+"""Narrows two versions of a table to the rows that may differ, so that work follows the change.
+
+Stored rows never change: an update masks one and writes another. So a row that both snapshots read
+from the same place in the same file is the same. The change feed is not used, because compaction
+alters what it reports.
+"""
+
+from dataclasses import dataclass
+
+from lake.connection import Connection
+from lake.history.shapes import Relation
+from lake.inventory import LakeFile
+from lake.sql import literals
+
+PLACE = "_lake_file, _lake_row"
+
+
+@dataclass(frozen=True)
+class Version:
+    """A relation as one snapshot of one attached lake has it; by default the newest."""
+
+    relation: Relation
+    alias: str
+    snapshot: int | None = None
+
+    @property
+    def sql(self) -> str:
+        return self.relation.sql(self.alias, self.snapshot)
+
+
+def unshared_files(files: list[LakeFile], one: Version, other: Version) -> list[str] | None:
+    """The data files that the two do not read alike, or None if files say nothing about rows."""
+    if one.snapshot is None or other.snapshot is None or one.relation.is_view:
+        return None
+    if (one.relation.id, one.relation.fields) != (other.relation.id, other.relation.fields):
+        return None
+    first, last = sorted((one.snapshot, other.snapshot))
+    own = [file for file in files if file.table_id == one.relation.id]
+    touched = {
+        file.data_file_id
+        for file in own
+        if (file.newest > first and file.begin <= last) or first < (file.end or 0) <= last
+    }
+    return [file.path for file in own if file.data_file_id in touched and not file.is_delete_file]
+
+
+def has_places(relation: Relation) -> bool:
+    """Columns of a table's own can hide the two that DuckLake adds to tell where a row is."""
+    return not {each.name.lower() for each in relation.fields} & {"filename", "file_row_number"}
+
+
+def placed(version: Version, paths: list[str] | None) -> str:
+    """A subquery of the rows in those files, or in all, with `PLACE` after their columns."""
+    where = "" if paths is None else f"where filename in ({literals(paths)})"
+    place = "filename as _lake_file, file_row_number as _lake_row"
+    return f"(select *, {place} from {version.sql} {where})"
+
+
+def rows_only_in(con: Connection, name: str, one: Version, other: Version, paths: list[str]) -> str:
+    """Makes a temporary table of the `placed` rows that `other` does not read, and names it."""
+    # A number for each file joins faster than its path, and in far less memory.
+    number = f"try_cast(_lake_file as enum({literals(dict.fromkeys(paths))}))"
+    con.execute(f"""
+        create or replace temp table {name} as
+        from (select * replace ({number} as _lake_file) from {placed(one, paths)})
+        anti join (select {number} as _lake_file, _lake_row from {placed(other, paths)})
+        using ({PLACE})
+    """)
+    return f"temp.main.{name}"

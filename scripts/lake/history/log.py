@@ -1,0 +1,87 @@
+"""Who changed what, when and why."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from lake.catalog import metadata
+from lake.connection import Connection, open_lakes
+from lake.history.shapes import STAGE_PREFIX, check_names, is_named
+from lake.history.snapshots import Snapshot, snapshots
+from lake.identity import INTERNAL_SCHEMA
+from lake.settings import Lake, Settings
+from lake.sql import literals
+
+_ROW_COUNTS = ("rows_read", "rows_added", "rows_changed", "rows_unchanged", "rows_rejected")
+_HIDDEN_SCHEMAS = (f"{INTERNAL_SCHEMA}.", STAGE_PREFIX)
+_DBT_SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*$")
+
+
+@dataclass
+class Entry:
+    snapshot: Snapshot
+    tables: list[str]  # the tables and views that it changed
+    files: list[dict[str, Any]] = field(default_factory=list)  # what a load landed, from the ledger
+
+
+def history(
+    settings: Settings, target: str = "prod", table: str | None = None, limit: int | None = None
+) -> list[Entry]:
+    """Newest first. With `table`, only the snapshots that changed it."""
+    lake = settings.lake_for(target)
+    with open_lakes(settings, target) as con:
+        con.execute("begin")
+        names = _names(con, lake)
+        entries = [
+            Entry(snapshot, _changed(snapshot, names))
+            for snapshot in reversed(snapshots(con, lake))
+            if not snapshot.is_hidden
+        ]
+        if table:
+            check_names((name for spans in names.values() for _, name in spans), [table])
+            entries = [e for e in entries if any(is_named(name, table) for name in e.tables)]
+        entries = entries[:limit]
+        _add_files(con, lake, [entry for entry in entries if entry.snapshot.kind == "load"])
+    for entry in entries:
+        entry.tables = [name for name in entry.tables if not name.startswith(_HIDDEN_SCHEMAS)]
+        entry.files = [file for file in entry.files if not table or is_named(file["table"], table)]
+    return entries
+
+
+def _names(con: Connection, lake: Lake) -> dict[str, list[tuple[int, str]]]:
+    """For each table or view id, its names and the snapshots that gave them, oldest first."""
+    names: dict[str, list[tuple[int, str]]] = {}
+    for kind in ("table", "view"):
+        for id_, begin, name in con.execute(f"""
+            select {kind}_id::varchar, r.begin_snapshot, schema_name || '.' || {kind}_name
+            from {metadata(lake, kind)} r join {metadata(lake, "schema")} using (schema_id)
+            order by 2
+        """).fetchall():
+            names.setdefault(id_, []).append((begin, name))
+    return names
+
+
+def _changed(snapshot: Snapshot, names: dict[str, list[tuple[int, str]]]) -> list[str]:
+    changed = {name for spans in names.values() for begin, name in spans if begin == snapshot.id}
+    for change, subjects in snapshot.changes.items():
+        for subject in subjects if not change.startswith("schemas_") else ():
+            given = [name for begin, name in names.get(subject, []) if begin <= snapshot.id]
+            changed.update(given[-1:])
+    return sorted(name for name in changed if not _DBT_SCRATCH.search(name))
+
+
+def _add_files(con: Connection, lake: Lake, loads: list[Entry]) -> None:
+    ledger = f"{INTERNAL_SCHEMA}.ledger"
+    pending = {e.snapshot.details.get("load_id"): e for e in loads if ledger in e.tables}
+    # A rollback takes loads out of the ledger, so each is read from a snapshot that has it.
+    while pending:
+        newest = next(iter(pending))
+        found = con.execute(f"""
+            select load_id::varchar, path, table_schema || '.' || table_name, {", ".join(_ROW_COUNTS)}
+            from {lake.alias}.{ledger} at (version => {pending[newest].snapshot.id})
+            where load_id::varchar in ({literals(pending)}) order by all
+        """).fetchall()
+        for load_id, *values in found:
+            file = dict(zip(("path", "table", *_ROW_COUNTS), values, strict=True))
+            pending[load_id].files.append(file)
+        pending = {id_: e for id_, e in pending.items() if not e.files and id_ != newest}
