@@ -1,12 +1,14 @@
 models:
   - name: dim_dates
     description: One row per day of every year from the first order to the last.
+    time_spine: {standard_granularity_column: date_day}
     config:
       contract: {enforced: true}
     columns:
       - name: date_day
         description: The day.
         data_type: date
+        granularity: day
         constraints: [{type: not_null, warn_unsupported: false}]
         data_tests: [unique]
       - name: week_start

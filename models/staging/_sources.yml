@@ -47,7 +47,7 @@ sources:
         config:
           freshness: &rarely_changes
             warn_after: {count: 365, period: day}
-            error_after: {count: null}
+            error_after: null
           meta:
             landing: {mode: merge, key: [sku]}
         columns:

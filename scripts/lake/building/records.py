@@ -64,7 +64,10 @@ def record_failed(con: Connection, lake: Lake, run: RunRecord) -> None:
 
 def without_values(message: str) -> str:
     """An error's first lines with quoted values left out, since records are not encrypted."""
-    return re.sub(r"'.*'", "'...'", " ".join(message.split("\nLINE ")[0].split()))[:500]
+    text = " ".join(message.split("\nLINE ")[0].split())
+    # While a query is being bound, double quotes hold names; once it runs, they can hold values.
+    quoted = "'.*'" if re.search("(Binder|Catalog|Compilation|Parser) Error", text) else "['\"].*"
+    return re.sub(quoted, "...", text)[:500]
 
 
 def save_manifest(con: Connection, lake: Lake, code: str, manifest: str) -> None:
