@@ -15,12 +15,17 @@ from lake.sql import literal
 FORMAT_VERSION = 1
 INTERNAL_SCHEMA = "_lake"
 MARKER = "_lake.json"
+CLAIM = "lake_claim"  # A restore puts one token in the catalog and the marker, to fence off others.
 _OPTIONS = {
     # Inlined rows would sit in the catalog in plain text, out of reach of read-only roles.
     "data_inlining_row_limit": "0",
     "parquet_compression": "zstd",
     "parquet_compression_level": "1",
 }
+
+
+class DamagedCatalogError(LakeError):
+    """The catalog's database opens, but DuckLake cannot make sense of its rows."""
 
 
 def read(con: Connection, alias: str) -> str | None:
@@ -32,7 +37,7 @@ def read(con: Connection, alias: str) -> str | None:
     except duckdb.CatalogException as error:
         if "does not exist" in str(error):
             return None
-        raise LakeError(
+        raise DamagedCatalogError(
             f"The lake's catalog is damaged. {error}\nUse `lake restore DIR --replace`."
         ) from None
     if version > FORMAT_VERSION:
@@ -44,8 +49,12 @@ def read(con: Connection, alias: str) -> str | None:
 
 
 def is_encrypted(con: Connection, alias: str) -> bool:
-    found = con.execute(f"select value from {alias}.options() where option_name = 'encrypted'")
-    return found.fetchall() == [("true",)]
+    return _option(con, alias, "encrypted") == "true"
+
+
+def _option(con: Connection, alias: str, name: str) -> str | None:
+    found = con.execute(f"select value from {alias}.options() where option_name = '{name}'")
+    return next((str(value) for (value,) in found.fetchall()), None)
 
 
 def create(con: Connection, lake: Lake, alias: str, author: str) -> None:
@@ -66,18 +75,24 @@ def create(con: Connection, lake: Lake, alias: str, author: str) -> None:
     """)
 
 
+def files_of_lakes(con: Connection, lake: Lake) -> list[str]:
+    """Every marker and DuckLake file under the data path, and every marker above it."""
+    files = _files_under(con, lake)
+    found = [file for file in files if file.rpartition("/")[2].startswith((MARKER, "ducklake-"))]
+    folder = lake.data_path.rstrip("/")
+    while (folder := folder.rpartition("/")[0]) not in ("", "s3:/"):
+        if read_marker(con, folder + "/"):
+            found.append(f"{folder}/{MARKER}")
+    return [file for file in found if file.endswith((MARKER, ".parquet", ".puffin"))]
+
+
 def check_path_is_free(con: Connection, lake: Lake) -> None:
     """Refuses a data path at, inside or around another lake's, whose files it could delete."""
-    files = _files_under(con, lake)
-    taken = [file for file in files if file.rpartition("/")[2].startswith((MARKER, "ducklake-"))]
+    taken = files_of_lakes(con, lake)
     if taken == [lake.data_path + MARKER]:
         marker = read_marker(con, lake.data_path)
         if marker and marker["catalog"] == _catalog_name(lake):
             taken = []  # Left by a creation of this same lake that was cut short.
-    folder = lake.data_path.rstrip("/")
-    while (folder := folder.rpartition("/")[0]) not in ("", "s3:/"):
-        if read_marker(con, folder + "/"):
-            taken.append(f"{folder}/{MARKER}")
     if taken:
         raise LakeError(
             f"Cannot create a lake at {lake.data_path}: {taken[0]} belongs to another lake. "
@@ -87,22 +102,33 @@ def check_path_is_free(con: Connection, lake: Lake) -> None:
 
 
 def check_owner(con: Connection, lake: Lake, lake_id: str) -> None:
-    """Refuses to write to a data path that is not this catalog's."""
+    """Refuses to write to a data path that is not this catalog's, and notes a catalog's move."""
+    marker = check_marker(con, lake, lake_id)
+    if lake.catalog_file and marker["catalog"] != _catalog_name(lake):
+        write_marker(con, lake, lake_id, marker.get("claim"))
+
+
+def check_marker(con: Connection, lake: Lake, lake_id: str) -> dict[str, str]:
     marker = read_marker(con, lake.data_path)
     if marker is None or marker["lake_id"] != lake_id:
         raise LakeError(
             f"{lake.data_path} does not hold this lake's files: its {MARKER} is missing or names "
             "another lake. Point LAKE_STORAGE at the files, or use `lake restore`."
         )
+    if marker.get("claim") and marker["claim"] != _option(con, lake.alias, CLAIM):
+        raise LakeError(
+            f"`lake restore` has given {lake.data_path} to another catalog, and this one is out of "
+            "date. Check LAKE_HOME, LAKE_CATALOG and PGDATABASE, or run the restore again."
+        )
     if lake.catalog_file is None or marker["catalog"] == _catalog_name(lake):
-        return
+        return marker
     original = Path("" if lake.on_s3 else lake.data_path, marker["catalog"]).resolve()
     if original.exists():
         raise LakeError(
             f"This catalog is a copy of {original}, and both point at {lake.data_path}. "
             "Copy the data too, and point LAKE_STORAGE at the copy."
         )
-    write_marker(con, lake, lake_id)  # The catalog has moved.
+    return marker
 
 
 def read_marker(con: Connection, folder: str) -> dict[str, str] | None:
@@ -118,12 +144,14 @@ def read_marker(con: Connection, folder: str) -> dict[str, str] | None:
     return json.loads(found[0][0]) if found else None
 
 
-def write_marker(con: Connection, lake: Lake, lake_id: str) -> None:
+def write_marker(con: Connection, lake: Lake, lake_id: str, claim: str | None = None) -> None:
     if not lake.on_s3:
         Path(lake.data_path).mkdir(parents=True, exist_ok=True)
     con.execute(f"""
-        copy (select {literal(lake_id)} as lake_id, {literal(_catalog_name(lake))} as catalog)
-        to {literal(lake.data_path + MARKER)} (format json, use_tmp_file {not lake.on_s3})
+        copy (
+            select {literal(lake_id)} as lake_id, {literal(_catalog_name(lake))} as catalog,
+                {literal(claim)}::varchar as claim
+        ) to {literal(lake.data_path + MARKER)} (format json, use_tmp_file {not lake.on_s3})
     """)
 
 

@@ -87,7 +87,7 @@ def _by_key(
     con.execute(f"""
         create or replace temp table _lake_changes as
         select {", ".join(kept)},
-            case when old.present is null then 0 when new.present is null then 1 else 2 end as change
+            if(old.present is null, 0, if(new.present is null, 1, 2)) as change
         from {before} as old full join {after} as new on {alike("old", "new", keys)}
         where old.present is null or new.present is null
             or not ({alike("old", "new", others) or "true"})

@@ -31,7 +31,7 @@ class DeclaredKeys:
     @cached_property
     def _models(self) -> dict[str, Sequence[str]]:
         folders = [*model_folders(self.root), self.root / "seeds", self.root / "snapshots"]
-        keys = {}
+        keys: dict[str, Sequence[str]] = {}
         for path in sorted(path for folder in folders for path in folder.rglob("[!.]*.y*ml")):
             try:
                 keys |= dict(_keys_in(yaml.load(path.read_bytes(), _SAFE_LOADER) or {}))

@@ -77,7 +77,8 @@ def _add_files(con: Connection, lake: Lake, loads: list[Entry]) -> None:
     while pending:
         newest = next(iter(pending))
         found = con.execute(f"""
-            select load_id::varchar, path, table_schema || '.' || table_name, {", ".join(_ROW_COUNTS)}
+            select load_id::varchar, path, table_schema || '.' || table_name,
+                {", ".join(_ROW_COUNTS)}
             from {lake.alias}.{ledger} at (version => {pending[newest].snapshot.id})
             where load_id::varchar in ({literals(pending)}) order by all
         """).fetchall()

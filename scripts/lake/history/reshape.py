@@ -1,6 +1,6 @@
 """Gives a lake the schemas, tables, views and macros of a `Shape`, in the open transaction.
 
-Nothing is renamed: ALTER and then RENAME in one transaction corrupts a lake (duckdb/ducklake #1339).
+Nothing is renamed: ALTER then RENAME in one transaction corrupts a lake (duckdb/ducklake #1339).
 """
 
 import logging

@@ -1,0 +1,170 @@
+"""`lake maintain`, `check`, `backup`, `restore` and `migrate`."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lake.cli.app import main, say, target_option
+from lake.cli.terminal import counted, format_option, print_table, printable
+from lake.errors import LakeError
+from lake.settings import load_settings
+
+if TYPE_CHECKING:
+    from lake.upkeep.maintain import Report
+
+
+@main.command()
+@click.option(
+    "--keep-days",
+    type=click.IntRange(0, 36500),
+    default=30,
+    show_default=True,
+    help="Days of history to keep. 0 keeps none, and purges every deleted row from the files.",
+)
+@click.option("--dry-run", is_flag=True, help="Only report what would be done.")
+@target_option("prod", "Maintain prod, or a sandbox.")
+@format_option("table", "json")
+def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
+    """Compact small files, expire old history, and delete the files that nothing needs.
+
+    \b
+    Example:
+      lake maintain --keep-days 14 --dry-run
+    """
+    from lake.upkeep.maintain import maintain, preview
+
+    settings = load_settings()
+    report = (preview if dry_run else maintain)(settings, settings.lake_for(target), keep_days)
+    if style == "json":
+        click.echo(json.dumps([dataclasses.asdict(report)]))
+    else:
+        click.echo("\n".join(_done(report, dry_run)) or "Nothing to do.")
+    if report.files_in_use:
+        say(f"An open transaction may still need {counted(report.files_in_use, 'old file')}.")
+    if report.files_spared:
+        say(
+            f"Left alone {counted(report.files_spared, 'DuckLake file')} that no snapshot has: "
+            "too recent to delete, or outside the folders of this lake's tables."
+        )
+    if keep_days == 0 and report.catalog_in_use:
+        raise LakeError(
+            "Deleted values may remain, because another client has a transaction open. "
+            "Close it, and run this again. The lake itself is sound."
+        )
+
+
+def _done(report: "Report", dry_run: bool) -> Iterator[str]:
+    def did(past: str, verb: str, number: int, noun: str) -> str:
+        return f"{f'Would {verb}' if dry_run else past} {counted(number, noun)}"
+
+    if report.staging_schemas_dropped:
+        schemas = did("Dropped", "drop", report.staging_schemas_dropped, "schema")
+        yield f"{schemas} left by unfinished builds."
+    if report.files_compacted:
+        into = f" into {report.files_written:,} ({_size(report.bytes_written)})"
+        files = did("Compacted", "compact", report.files_compacted, "file")
+        yield f"{files}{'' if dry_run else into}."
+    if report.snapshots_expired:
+        yield f"{did('Expired', 'expire', report.snapshots_expired, 'snapshot')}."
+    if report.files_deleted:
+        files = did("Deleted", "delete", report.files_deleted, "file")
+        yield f"{files} ({_size(report.bytes_deleted)})."
+    if not dry_run and report.bytes_deleted > report.bytes_written:
+        yield f"Saved {_size(report.bytes_deleted - report.bytes_written)}."
+
+
+@main.command()
+@click.option("--quick", is_flag=True, help="Check that files are present, without reading them.")
+@target_option("prod", "Check prod, or a sandbox.")
+def check(quick: bool, target: str) -> None:
+    """Verify the settings, the connections, and that every file is present and readable.
+
+    \b
+    Example:
+      lake check
+    """
+    from lake.upkeep.check import check
+
+    failures = 0
+    for finding in check(target=target, read=not quick):
+        failures += not finding.ok
+        detail = printable(finding.detail.replace("\n", " "))
+        click.echo(f"{'ok' if finding.ok else 'FAILED':8}{finding.subject:15}{detail}")
+    if failures:
+        raise LakeError(f"{counted(failures, 'check')} failed. Nothing was changed.")
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+def backup(folder: str) -> None:
+    """Copy prod's catalog, files and history to DIR. A repeat copies only new files.
+
+    \b
+    Example:
+      lake backup /mnt/backups/lake
+    """
+    from lake.upkeep.backup import backup
+
+    done = backup(load_settings(), _local(folder))
+    click.echo(
+        f"Backed up snapshot {done.snapshot} and its history to {folder}: copied "
+        f"{done.files_copied:,} of {counted(done.files, 'file')} ({_size(done.bytes_copied)})."
+    )
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--replace", is_flag=True, help="Overwrite the lake that is there.")
+def restore(folder: str, replace: bool) -> None:
+    """Make prod what the backup in DIR holds, history included.
+
+    \b
+    Example:
+      lake restore /mnt/backups/lake
+    """
+    from lake.upkeep.restore import restore
+
+    done = restore(load_settings(), _local(folder), replace=replace)
+    click.echo(
+        f"Restored snapshot {done.snapshot} and its history: "
+        f"{counted(done.files, 'file')} ({_size(done.bytes_copied)})."
+    )
+
+
+@main.command()
+@click.option(
+    "--from",
+    "home",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The embedded lake's LAKE_HOME.  [default: this project's]",
+)
+@click.option("--from-storage", help="The embedded lake's LAKE_STORAGE, if it had one.")
+def migrate(home: Path | None, from_storage: str | None) -> None:
+    """Copy an embedded lake into the team lake that .env now names, and verify each table.
+
+    \b
+    Example:
+      lake migrate && lake build --target prod
+    """
+    from lake.upkeep.migrate import embedded_settings, migrate
+
+    settings = load_settings()
+    old = embedded_settings(settings, home, from_storage)
+    print_table(["table", "rows verified"], migrate(old, settings).items())
+    say(f"The lake in {old.home} is unchanged, and keeps the history up to now.")
+
+
+def _local(folder: str) -> Path:
+    if "://" in folder:
+        raise click.UsageError("DIR must be a folder on this machine, such as a mounted disk.")
+    return Path(folder)
+
+
+def _size(size: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(size)

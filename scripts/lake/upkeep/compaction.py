@@ -1,0 +1,102 @@
+"""Merges small files, and rewrites files without their deleted rows. No table's rows change."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from lake.catalog import metadata
+from lake.connection import Connection
+from lake.errors import LakeError
+from lake.history.deltas import has_places
+from lake.history.shapes import Relation, shape_at
+from lake.history.snapshots import snapshots
+from lake.inventory import LakeFile, lake_files
+from lake.settings import Lake, Settings
+from lake.sql import literal, literals
+from lake.writing import Commit, transaction
+
+SMALL_FILE = 16_000_000  # bytes; a larger file gains nothing from being merged
+_WASTEFUL = 0.25  # the share of deleted rows that makes any file worth rewriting
+_CLUTTER = 3  # small files with deleted rows, which DuckLake's own merge leaves out
+
+
+@dataclass(frozen=True)
+class Plan:
+    rewrites: list[tuple[Relation, list[LakeFile]]]  # each list becomes one file
+    merges: list[LakeFile]
+
+    @property
+    def files(self) -> list[LakeFile]:
+        return [*(file for _, files in self.rewrites for file in files), *self.merges]
+
+
+def plan(con: Connection, lake: Lake, *, purge: bool) -> Plan:
+    """With `purge`, and in files older than the last `lake erase`, no deleted row may stay."""
+    kept = snapshots(con, lake)
+    now = kept[-1].id
+    erased_at = max((each.id for each in kept if each.kind == "erase"), default=0)
+    tables = {each.id: each for each in shape_at(con, lake, now).relations.values()}
+    live = [f for f in lake_files(con, lake) if f.is_read_at(now) and f.table_id in tables]
+    deleted = {file.data_file_id: file.rows for file in live if file.is_delete_file}
+
+    def is_due(file: LakeFile) -> bool:
+        rows = deleted.get(file.data_file_id, 0)
+        return rows > 0 and (purge or file.begin <= erased_at or rows >= _WASTEFUL * file.rows)
+
+    rewrites, merges = [], []
+    small_by_partition = defaultdict(list)
+    for file in (each for each in live if not each.is_delete_file):
+        if file.size < SMALL_FILE:
+            small_by_partition[file.table_id, file.path.rpartition("/")[0]].append(file)
+        elif is_due(file):
+            rewrites.append((tables[file.table_id], [file]))
+    for (table_id, _), files in small_by_partition.items():
+        clean = [file for file in files if file.data_file_id not in deleted]
+        # The clean ones go too, or older rows would end up behind newer ones.
+        if any(map(is_due, files)) or len(files) - len(clean) >= _CLUTTER:
+            rewrites.append((tables[table_id], files))
+        elif len(clean) > 1:
+            merges += clean
+    return Plan(rewrites, merges)
+
+
+def compact(con: Connection, settings: Settings, lake: Lake, work: Plan) -> None:
+    con.execute("set threads = 1")  # Several threads would shuffle the rows.
+    if work.rewrites:
+        _rewrite(con, settings, lake, work.rewrites)
+    if work.merges:
+        with transaction(con, settings, lake, Commit("maintain", "Merge small files")):
+            con.execute(
+                f"call ducklake_merge_adjacent_files('{lake.alias}', max_file_size => {SMALL_FILE})"
+            ).fetchall()
+    con.execute("reset threads")
+
+
+def _rewrite(
+    con: Connection, settings: Settings, lake: Lake, rewrites: list[tuple[Relation, list[LakeFile]]]
+) -> None:
+    # Not ducklake_rewrite_data_files: when a file's column is all null, DuckLake 1.0 forgets that
+    # column's range there, and after the next insert filters silently miss the older rows.
+    done_whole: set[int] = set()
+    with transaction(con, settings, lake, Commit("maintain", "Rewrite files with deleted rows")):
+        for relation, files in rewrites:
+            if relation.id in done_whole:
+                continue
+            table, paths = relation.sql(lake.alias), literals(file.path for file in files)
+            where = f"where filename in ({paths})"
+            order = f"order by list_position([{paths}], filename), file_row_number"
+            if not has_places(relation):
+                where = order = ""
+                done_whole.add(relation.id)
+            order = order if len(files) > 1 else ""
+            con.execute(f"create or replace temp table _lake_rows as from {table} {where} {order}")
+            removed = con.execute(f"delete from {table} {where}").fetchall()
+            if con.execute(f"insert into {table} from temp.main._lake_rows").fetchall() != removed:
+                raise LakeError(f"Rewriting {relation} would change its rows. Run `lake check`.")
+    con.execute("drop table temp.main._lake_rows")
+    # Labelled as DuckLake labels its own rewrite, so that builds do not take it for a change.
+    label = ",".join(dict.fromkeys(f"rewrite_delete:{relation.id}" for relation, _ in rewrites))
+    [(committed,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()
+    con.execute(f"""
+        update {metadata(lake, "snapshot_changes")} set changes_made = {literal(label)}
+        where snapshot_id = {literal(committed)} and commit_extra_info like '%"maintain"%'
+    """)

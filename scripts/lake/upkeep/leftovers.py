@@ -1,0 +1,86 @@
+"""Finds the files that nothing needs.
+
+DuckLake's own functions are not used: they delete any Parquet file under the data path, and any
+file of the user's that was ever added to a table.
+"""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from lake.catalog import metadata
+from lake.connection import Connection
+from lake.identity import MARKER
+from lake.inventory import LakeFile, below, name_in
+from lake.settings import Lake
+from lake.sql import literals
+from lake.storage import StoredFile
+
+_WRITTEN_BY_DUCKLAKE = re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.(parquet|puffin)")
+_PARTITION_FOLDERS = re.compile(r"(?<=/)([^/=]+=[^/]*/)+$")
+_RUN_RECORD = re.compile(r"_runs/[^/]+\.json")
+_YOUNGEST_ORPHAN = timedelta(hours=1)
+
+
+@dataclass
+class Leftovers:
+    retired: list[StoredFile] = field(default_factory=list)  # once part of a table
+    orphans: list[StoredFile] = field(default_factory=list)  # from writes that never committed
+    records: list[StoredFile] = field(default_factory=list)  # of failed runs
+    spared: list[StoredFile] = field(default_factory=list)  # perhaps orphans, perhaps not ours
+
+
+def retired_files(con: Connection, lake: Lake) -> dict[str, datetime]:
+    """The paths that DuckLake has scheduled for deletion, and since when."""
+    found = con.execute(f"""
+        select path, path_is_relative, schedule_start::timestamptz::timestamp
+        from {metadata(lake, "files_scheduled_for_deletion")}
+    """).fetchall()
+    return {
+        below(lake.data_path, path, is_relative): since.replace(tzinfo=UTC)
+        for path, is_relative, since in found
+    }
+
+
+def forget_retired(con: Connection, lake: Lake, paths: list[str]) -> None:
+    names = [*paths, *(name_in(lake, path) or path for path in paths)]
+    table = metadata(lake, "files_scheduled_for_deletion")
+    if names:
+        con.execute(f"delete from {table} where path in ({literals(names)})")
+
+
+def sort_out(
+    lake: Lake,
+    stored: list[StoredFile],
+    needed: list[LakeFile],
+    retired: set[str],
+    folders: set[str],
+    cutoff: datetime,
+) -> Leftovers:
+    """An orphan has a name that DuckLake gives, and is in a folder of one of our tables."""
+    # By name alone, so that no difference in how a path is written can cost a live file.
+    needed_names = {_base_name(file.path) for file in needed}
+    other_lakes = tuple(
+        file.name.removesuffix(MARKER) for file in stored if file.name.endswith(f"/{MARKER}")
+    )
+    orphans_before = min(cutoff, datetime.now(UTC) - _YOUNGEST_ORPHAN)
+    found = Leftovers()
+    for file in stored:
+        path, name = lake.data_path + file.name, _base_name(file.name)
+        folder = _PARTITION_FOLDERS.sub("", "/" + file.name.removesuffix(name))[1:]
+        may_be_ours = _WRITTEN_BY_DUCKLAKE.fullmatch(name) and not file.name.startswith(other_lakes)
+        if _RUN_RECORD.fullmatch(file.name) and file.modified < cutoff:
+            found.records.append(file)
+        elif name in needed_names or not may_be_ours:
+            continue
+        elif path in retired:
+            found.retired.append(file)
+        elif lake.data_path + folder in folders and file.modified < orphans_before:
+            found.orphans.append(file)
+        else:
+            found.spared.append(file)
+    return found
+
+
+def _base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,125 @@
+"""Makes prod, on any kind of catalog and storage, what a backup holds."""
+
+import logging
+import uuid
+from pathlib import Path
+
+import duckdb
+
+from lake import identity, storage
+from lake.catalog import metadata
+from lake.connection import Connection, attach, exists, new_connection
+from lake.errors import LakeError, NoLakeError
+from lake.locks import writer_turn
+from lake.settings import Lake, Settings
+from lake.upkeep.backup import (
+    CATALOG,
+    CHECKSUMS,
+    SAVED,
+    Copied,
+    attach_backup,
+    attach_with_catalog,
+    copy_catalog,
+    data_folder,
+    digest,
+)
+
+_UNCHANGED = "Nothing was changed."
+
+log = logging.getLogger(__name__)
+
+
+def restore(settings: Settings, folder: Path, *, replace: bool = False) -> Copied:
+    """Without `replace`, refuses if a catalog is there, or a data path that one may be using."""
+    lake, folder = settings.prod, folder.resolve()
+    if not (folder / CATALOG).is_file():
+        raise LakeError(f"{folder} holds no finished backup. Give the folder of `lake backup DIR`.")
+    with writer_turn(settings, lake), new_connection(settings) as con:
+        lake_id = attach_backup(con, folder / CATALOG)
+        if settings.encrypted and not identity.is_encrypted(con, SAVED):
+            raise LakeError(
+                "The backup's files are not encrypted, and this lake's should be. Restore it to a "
+                f"local lake and run `lake migrate`, or set LAKE_ENCRYPTED=false. {_UNCHANGED}"
+            )
+        listed = con.execute(f"from backup.{CHECKSUMS}").fetchall()
+        is_damaged = _check_destination(con, settings, lake_id, {n for n, *_ in listed}, replace)
+        data = data_folder(folder)
+        for name, _, checksum in listed:
+            if not Path(data, name).is_file() or digest(Path(data, name)) != checksum:
+                raise LakeError(
+                    f"{data}{name} is missing or damaged. Use another backup. {_UNCHANGED}"
+                )
+        storage.copy_files(settings, data, lake.data_path, (name for name, *_ in listed))
+        if is_damaged:
+            _set_aside(lake)
+        claim = str(uuid.uuid4())
+        _install_catalog(con, settings, claim)
+        identity.write_marker(con, lake, lake_id, claim)
+        [(last,)] = con.execute("select max(snapshot_id) from backup.ducklake_snapshot").fetchall()
+    return Copied(last, len(listed), len(listed), sum(size for _, size, _ in listed))
+
+
+def _check_destination(
+    con: Connection, settings: Settings, lake_id: str, names: set[str], replace: bool
+) -> bool:
+    """Returns whether a catalog file is there that cannot be opened."""
+    lake = settings.prod
+    present_id, is_damaged = None, False
+    is_present = exists(con, settings, lake)
+    try:
+        attach(con, settings, lake)
+        present_id = identity.read(con, lake.alias)
+    except NoLakeError:
+        is_present = False
+    except duckdb.Error:
+        is_damaged = lake.catalog_file is not None
+    except identity.DamagedCatalogError:
+        pass  # Its database works, so its rows can be replaced.
+    con.execute(f"detach database if exists {lake.alias}")
+
+    own_marker = lake.data_path + identity.MARKER
+    marker = identity.read_marker(con, lake.data_path)
+    foreign = [
+        path
+        for path in identity.files_of_lakes(con, lake)
+        if (path.endswith(identity.MARKER) and path != own_marker)
+        or (marker is None and not is_present and path.removeprefix(lake.data_path) not in names)
+        or (marker and marker["lake_id"] not in (lake_id, present_id))
+    ]
+    if foreign:
+        raise LakeError(
+            f"Cannot restore to {lake.data_path}: {foreign[0]} belongs to another lake. "
+            f"Point LAKE_STORAGE at an empty place. {_UNCHANGED}"
+        )
+    if is_present and not replace:
+        raise LakeError(
+            "There is a lake here already. To overwrite it, and lose every change that the backup "
+            f"lacks, add --replace. To restore beside it, change LAKE_HOME. {_UNCHANGED}"
+        )
+    if marker and not replace:
+        raise LakeError(
+            f"{lake.data_path} still holds this lake's files, and its catalog may be in use "
+            f"elsewhere. If that catalog is lost, add --replace. {_UNCHANGED}"
+        )
+    return is_damaged
+
+
+def _set_aside(lake: Lake) -> None:
+    if lake.catalog_file:
+        for path in lake.catalog_file.parent.glob(f"{lake.catalog_file.name}*"):
+            path.replace(path.with_name(f"damaged-{path.name}"))
+        log.info(f"The damaged catalog is kept as damaged-{lake.catalog_file.name}.")
+
+
+def _install_catalog(con: Connection, settings: Settings, claim: str) -> None:
+    """One transaction on the catalog's own tables, which also keeps PostgreSQL's grants."""
+    lake = settings.prod
+    if lake.catalog_file:
+        lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
+    destination = attach_with_catalog(con, settings, writable=True)
+    con.execute("begin")
+    copy_catalog(con, ("backup", "main"), destination, lake.data_path)
+    options = metadata(lake, "metadata")
+    con.execute(f"delete from {options} where key = '{identity.CLAIM}'")
+    con.execute(f"insert into {options} (key, value) values ('{identity.CLAIM}', '{claim}')")
+    con.execute("commit")
