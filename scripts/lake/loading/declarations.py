@@ -42,6 +42,18 @@ def landing_tables(root: Path) -> list[LandingTable]:
     return list(tables.values())
 
 
+def of_source(tables: list[LandingTable], source: str | None) -> list[LandingTable]:
+    """The tables of one source, or all of them. Refuses if there are none."""
+    if own := [table for table in tables if source in (None, table.source)]:
+        return own
+    if tables:
+        known = ", ".join(dict.fromkeys(table.source for table in tables))
+        raise LakeError(f'There is no source "{source}". Use one of: {known}.')
+    raise LakeError(
+        "This project declares no landing tables. Declare some with `lake add-source NAME PATH`."
+    )
+
+
 def model_folders(root: Path) -> list[Path]:
     project = _read_yaml(root / "dbt_project.yml", "dbt_project.yml")
     return [root / folder for folder in project.get("model-paths", ["models"])]

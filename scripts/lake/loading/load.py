@@ -1,16 +1,35 @@
 """`lake load`: one call is one transaction across all its tables."""
 
-import hashlib
+import json
+import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from lake import catalog, writing
+from lake import catalog, connection, writing
+from lake.connection import Connection
 from lake.errors import LakeError
-from lake.loading.declarations import landing_tables
+from lake.identity import INTERNAL_SCHEMA
+from lake.loading import evolution, ledger, skipping
+from lake.loading.declarations import landing_tables, of_source
+from lake.loading.faults import SHOWN, Refusal, counted, printable
+from lake.loading.files import File, find_files
+from lake.loading.landing import Landing, Stamp
+from lake.loading.matching import match_files
+from lake.loading.memory import limit_memory
+from lake.loading.reading.batches import NotClean
+from lake.loading.reading.checking import Checked, check
+from lake.loading.reading.layouts import Delivery
 from lake.loading.report import Counts, Report, TableReport
-from lake.settings import Settings
-from lake.sql import ident, literal, literals
+from lake.loading.tables import LandingTable
+from lake.loading.workspace import Workspace, new_workspace
+from lake.settings import Lake, Settings
+
+log = logging.getLogger(__name__)
 
 
 def load(
@@ -22,72 +41,206 @@ def load(
     force: bool = False,
     dry_run: bool = False,
     max_rejects: int = 0,
+    progress: Callable[[str], None] = lambda step: None,
 ) -> Report:
+    """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
     lake = settings.lake_for(target)
-    tables = [t for t in landing_tables(settings.root) if source in (None, t.source)]
-    files = [f for p in map(Path, paths) for f in (sorted(p.rglob("*.csv")) if p.is_dir() else [p])]
-    report = Report(str(uuid.uuid4()), dry_run)
-    reports = {table: TableReport(table) for table in tables}
-    ledger = f"{lake.alias}._lake.ledger"
-    note = writing.Commit("load", "Load files", {"load_id": report.load_id})
-    with writing.writer(settings, lake, "load") as con:
-        with writing.transaction(con, settings, lake, note):
-            con.execute(f"""create table if not exists {ledger} (load_id uuid, loaded_at timestamp,
-                source_name varchar, table_schema varchar, table_name varchar, path varchar,
-                file_hash varchar, size_bytes bigint, rows_read bigint, rows_added bigint,
-                rows_changed bigint, rows_unchanged bigint, rows_rejected bigint,
-                rows_removed bigint, mode varchar, position integer, file_stamp varchar)""")
-            con.execute(f"""create table if not exists {lake.alias}._lake.rejects (load_id uuid,
-                loaded_at timestamp, table_schema varchar, table_name varchar, path varchar,
-                line bigint, raw_text varchar, reason varchar)""")
-            for file in files:
-                named = [t for t in tables if file.name.startswith(t.name)]
-                if not named:
-                    report.unmatched.append(str(file))
-                    continue
-                table = max(named, key=lambda t: len(t.name))
-                path, name = str(file.resolve()), table.relation(lake)
-                with file.open("rb") as stream:
-                    digest = hashlib.file_digest(stream, "sha256").hexdigest()
-                seen = con.execute(
-                    f"select path, file_hash from {ledger} where table_name = {literal(table.name)} "
-                    "order by loaded_at"
-                ).fetchall()
-                last = dict(seen).get(path)
-                copy = last is None and digest in [h for _, h in seen[-(table.mode == "replace") :]]
-                if not force and (last == digest or copy):
-                    reports[table].skipped[path] = "already loaded"
-                    continue
-                names = [ident(c.name) for c in table.columns]
-                casts = ", ".join(
-                    f"{ident(c.name)}::{c.data_type} as {ident(c.name)}" for c in table.columns
-                )
-                con.execute(f"""create or replace temp table incoming as select {casts},
-                    '{report.load_id}'::uuid as _load_id, {literal(path)} as _file,
-                    now()::timestamp as _loaded_at from read_csv({literal(path)}, all_varchar=true)""")
-                con.execute(f"create schema if not exists {ident(lake.alias, table.schema)}")
-                con.execute(f"create table if not exists {name} as from incoming limit 0")
-                same = " and ".join(f"t.{n} is not distinct from s.{n}" for n in names)
-                keyed = " and ".join(f"t.{ident(k)} = s.{ident(k)}" for k in table.key)
-                [(read,)] = con.execute("select count(*) from incoming").fetchall()
-                deleted = 0
-                if table.mode != "append":
-                    con.execute(f"""create or replace temp table differing as from incoming s
-                        where not exists (from {name} t where {same})""")
-                    gone = f"exists (from differing s where {keyed})"
-                    if table.mode == "replace":
-                        gone = f"not exists (from incoming s where {same})"
-                    [(deleted,)] = con.execute(f"delete from {name} t where {gone}").fetchall()
-                rows = "incoming" if table.mode == "append" else "differing"
-                [(new,)] = con.execute(f"insert into {name} from {rows}").fetchall()
-                changed = min(deleted, new)
-                counts = Counts(read, new - changed, changed, read - new, 0, deleted - changed)
-                reports[table].landed[path] = counts
-                about = [table.source, table.schema, table.name, path, digest, file.stat().st_size]
-                values = literals([*about, *vars(counts).values(), table.mode, 0, None])
-                con.execute(f"insert into {ledger} values ('{report.load_id}', now(), {values})")
-            if dry_run or max_rejects:
-                raise LakeError("--dry-run and --max-rejects are not available.")
-        report.snapshot = catalog.current_snapshot(con, lake)
-    report.tables = [each for each in reports.values() if each.landed or each.skipped]
+    tables = of_source(landing_tables(settings.root), source)
+    offered, unmatched = match_files(tables, find_files(settings, paths))
+    if not offered:
+        raise LakeError(
+            f"No table matches {', '.join(printable(file.path) for file in unmatched[:SHOWN])}. "
+            "A file's name must start with its table's, or fit the table's `files` pattern. "
+            "Declare new tables with `lake add-source NAME PATH`. Nothing was loaded."
+        )
+    sources = {table.source for table in offered}
+    # A source's other tables come too, so that a changed declaration reaches all of them.
+    offered = {table: offered.get(table, []) for table in tables if table.source in sources}
+    report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
+    with new_workspace(settings) as workspace:
+        job = _Load(settings, lake, workspace, offered, report, force, max_rejects, progress)
+        try:
+            job.preview() if dry_run else job.run()
+        except Refusal as refusal:
+            note = " ".join(filter(None, [refusal.note, "Nothing was loaded."]))
+            raise Refusal(refusal.faults, refusal.more, note) from None
     return report
+
+
+@dataclass
+class _Load:
+    settings: Settings
+    lake: Lake
+    workspace: Workspace
+    offered: Mapping[LandingTable, list[File]]
+    report: Report
+    force: bool
+    max_rejects: int
+    progress: Callable[[str], None]
+    not_clean: set[str] = field(default_factory=set)
+    checks: dict[tuple[LandingTable, tuple[Delivery, ...]], Checked] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.digests = skipping.Digests(self.workspace, self.settings.home)
+        self.ledger = ledger.Ledger({})
+        self.skipped: dict[str, dict[File, str]] = {}
+
+    def preview(self) -> None:
+        with connection.new_connection(self.settings) as con:
+            if exists := connection.exists(con, self.settings, self.lake):
+                connection.attach(con, self.settings, self.lake)
+            landings = self._prepare(con, exists)
+            self._finish(landings, [landing.preview(con) for landing in landings])
+
+    def run(self) -> None:
+        if not (self.lake.catalog_file and self.lake.catalog_file.exists()):
+            # Files are checked first, so that a refusal leaves no empty lake behind.
+            with connection.new_connection(self.settings) as con:
+                if not connection.exists(con, self.settings, self.lake):
+                    self._prepare(con, attached=False)
+        with writing.writer(self.settings, self.lake, "load") as con:
+            counts = None
+            while counts is None:
+                landings = self._prepare(con, attached=True)
+                with suppress(NotClean):
+                    counts = self._commit(con, landings)
+        self._finish(landings, counts)
+        self.digests.remember(file for skipped in self.skipped.values() for file in skipped)
+
+    def _prepare(self, con: Connection, attached: bool) -> list[Landing]:
+        """Decides what to land, and checks every file but those that will be streamed."""
+        stored = ledger.stored_columns(con, self.lake) if attached else {}
+        if f"{INTERNAL_SCHEMA}.ledger" in stored:
+            self.ledger = ledger.read(con, self.lake)
+        self.digests.find(
+            (file for files in self.offered.values() for file in files),
+            (entry for entries in self.ledger.entries.values() for entry in entries),
+        )
+        limit_memory(con, self.settings, max(len(table.columns) for table in self.offered))
+        landings = [
+            self._plan(con, table, stored.get(str(table).lower()))
+            for table, files in self.offered.items()
+            if files or str(table).lower() in stored
+        ]
+        self.workspace.check_unchanged()
+        _judge([landing.checked for landing in landings], self.max_rejects)
+        return landings
+
+    def _plan(self, con: Connection, table: LandingTable, stored: dict[str, str] | None) -> Landing:
+        files, relation = self.offered[table], table.relation(self.lake)
+        entries = self.ledger.entries.get(str(table).lower(), []) if stored else []
+        if self.force:
+            deliveries = [Delivery(file, position) for position, file in enumerate(files)]
+        else:
+            deliveries, self.skipped[str(table)] = skipping.choose(
+                self.workspace, table, files, entries, self.digests
+            )
+        change = evolution.plan(con, table, relation, stored) if stored else None
+        is_new_key = not entries or entries[-1].table_key != _merge_key(table)
+        if change and table.mode == "merge" and (change.rewrites or (deliveries and is_new_key)):
+            evolution.check_key(con, change)
+        landing = Landing(change.table if change else table, self.lake, change, deliveries)
+        if not self.report.dry_run and str(table) not in self.not_clean:
+            landing.choose_streams(con, self.workspace)
+        if landing.staged:
+            task = landing.table, tuple(landing.staged)
+            if task not in self.checks:
+                self.progress(_step("Checking", landing.table, landing.staged))
+                self.checks[task] = check(con, self.workspace, *task, self.max_rejects)
+            landing.checked = self.checks[task]
+        return landing
+
+    def _commit(self, con: Connection, landings: Sequence[Landing]) -> list[list[Counts]]:
+        if not any(landing.deliveries or landing.notices for landing in landings):
+            return [[] for _ in landings]
+        stamp = Stamp(self.report.load_id, datetime.now(UTC).replace(tzinfo=None).isoformat())
+        note = writing.Commit("load", _message(landings), {"load_id": stamp.load_id})
+        counts = []
+        with writing.transaction(con, self.settings, self.lake, note):
+            for landing in landings:
+                if streamed := landing.deliveries[: len(landing.streamed)]:
+                    self.progress(_step("Landing", landing.table, streamed))
+                try:
+                    counts.append(landing.apply(con, self.workspace, stamp))
+                except NotClean:
+                    self.not_clean.add(str(landing.table))
+                    raise
+            self._record(con, stamp, landings, counts)
+            self.workspace.check_unchanged()
+        self.report.snapshot = catalog.current_snapshot(con, self.lake)
+        return counts
+
+    def _record(
+        self, con: Connection, stamp: Stamp, landings: Sequence[Landing], counts: list[list[Counts]]
+    ) -> None:
+        files: list[dict[str, Any]] = []
+        rejects: list[dict[str, Any]] = []
+        for landing, own in zip(landings, counts, strict=True):
+            table = landing.table
+            shared = vars(stamp) | {"table_schema": table.schema, "table_name": table.name}
+            files += (
+                shared
+                | {f"rows_{what}": count for what, count in vars(rows).items()}
+                | dict(zip(("file_hash", "unzipped_bytes"), self.digests[each.file], strict=True))
+                | {
+                    "source_name": table.source,
+                    "path": each.file.path,
+                    "size_bytes": each.file.size,
+                    "file_stamp": each.file.stamp,
+                    "rows_before": each.rows_before,
+                    "table_key": _merge_key(table),
+                    "created_table": each.position == 0 and landing.evolution is None,
+                }
+                for each, rows in zip(landing.deliveries, own, strict=True)
+            )
+            rejects += (
+                shared
+                | {
+                    "path": reject.faults[0].path,
+                    "line": reject.faults[0].line,
+                    "raw_text": reject.raw,
+                    "reason": " ".join(fault.reason for fault in reject.faults),
+                }
+                for reject in landing.checked.rejects
+            )
+        if files:
+            ledger.write(con, self.lake, self.workspace, self.ledger, files, rejects)
+
+    def _finish(self, landings: Sequence[Landing], counts: list[list[Counts]]) -> None:
+        for landing, own in zip(landings, counts, strict=True):
+            for notice in landing.notices:
+                log.info(notice)
+            paths = (delivery.file.path for delivery in landing.deliveries)
+            skipped = {f.path: why for f, why in self.skipped.get(str(landing.table), {}).items()}
+            if own or skipped:
+                landed = dict(zip(paths, own, strict=True))
+                self.report.tables.append(TableReport(landing.table, landed, skipped))
+
+
+def _judge(checks: Sequence[Checked], max_rejects: int) -> None:
+    rejects = [reject for checked in checks for reject in checked.rejects]
+    faults = [fault for checked in checks for fault in checked.faults]
+    faults += (fault for reject in rejects for fault in reject.faults)
+    bad_rows = sum(checked.bad_rows for checked in checks)
+    if fatal := [fault for fault in faults if not fault.rejectable]:
+        shown = [*fatal, *(fault for fault in faults if fault.rejectable)]
+        note = "--max-rejects does not cover the first fault." if max_rejects else ""
+        raise Refusal(shown, bad_rows - len(rejects), note)
+    if bad_rows > max_rejects:
+        note = f"--max-rejects {bad_rows} would set aside {counted(bad_rows, 'row')} and land the rest."
+        raise Refusal(faults, bad_rows - len(rejects), note)
+
+
+def _merge_key(table: LandingTable) -> str:
+    return json.dumps(table.key if table.mode == "merge" else [])
+
+
+def _step(verb: str, table: LandingTable, deliveries: Sequence[Delivery]) -> str:
+    megabytes = sum(delivery.file.size for delivery in deliveries) / 1e6
+    return f"{verb} {table}: {counted(len(deliveries), 'file')}, {megabytes:,.1f} MB"
+
+
+def _message(landings: Sequence[Landing]) -> str:
+    files = sum(len(landing.deliveries) for landing in landings)
+    names = ", ".join(each.table.name for each in landings if each.deliveries or each.notices)
+    return f"Load {counted(files, 'file')} into {names}" if files else f"Alter {names}"

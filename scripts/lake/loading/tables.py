@@ -9,8 +9,8 @@ from lake.sql import ident
 
 MODES = ("merge", "replace", "append")
 PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
-MAX_COLUMNS = 4096
-MAX_LINE_BYTES = 16 * 2**20
+MAX_COLUMNS = 2000
+MAX_LINE_LENGTH = 16_000_000
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ INTEGERS = {
     "ubigint": (0, 2**64 - 1),
 }
 FLOATS = ("float", "double")
-TIMESTAMPS = ("timestamp", "timestamptz", "timestamp_ns")
+TIMESTAMPS = ("timestamp", "timestamptz")
 OTHERS = ("varchar", "boolean", "uuid", "date", "time", "json")
 MAX_DIGITS = 38
 _ALIASES = {
@@ -54,3 +54,13 @@ def is_supported(data_type: str) -> bool:
     if size := digits(data_type):
         return size[1] <= size[0] and 1 <= size[0] <= MAX_DIGITS
     return data_type in (*INTEGERS, *FLOATS, *TIMESTAMPS, *OTHERS)
+
+
+def widens(old: str, new: str) -> bool:
+    """Whether `new` holds every value of `old`, so that stored files can stay as they are."""
+    if old in INTEGERS and new in INTEGERS:
+        return INTEGERS[new][0] <= INTEGERS[old][0] and INTEGERS[old][1] <= INTEGERS[new][1]
+    before = (len(str(INTEGERS[old][1])), 0) if old in INTEGERS else digits(old)
+    if before and (after := digits(new)):
+        return after[1] >= before[1] and after[0] - after[1] >= before[0] - before[1]
+    return (old, new) == ("date", "timestamp")

@@ -1,0 +1,20 @@
+"""Keeps a load's memory from growing with its files."""
+
+from lake.connection import Connection
+from lake.settings import Settings
+
+_LEAST_MB = 1000
+_THREAD_MB = 250
+_COLUMN_MB = 4  # Each thread fills a row group before it writes.
+
+
+def limit_memory(con: Connection, settings: Settings, columns: int) -> None:
+    """DuckDB would use most of the machine's memory before it spilled anything."""
+    if "LAKE_MEMORY_LIMIT" in settings.env:
+        return
+    con.execute("reset memory_limit")
+    [(threads, ceiling)] = con.execute("""
+        select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))
+    """).fetchall()
+    megabytes = max(_LEAST_MB, threads * max(_THREAD_MB, columns * _COLUMN_MB))
+    con.execute(f"set memory_limit = '{min(megabytes * 10**6, ceiling)}B'")

@@ -1,0 +1,82 @@
+"""Opens CSV files: in place if DuckDB reads them right, or as a copy with line numbers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from lake.loading.faults import counted, quoted
+from lake.loading.reading.headers import Header
+from lake.loading.reading.layouts import Delivery, Layout, Numbered, Opened, write_numbered
+from lake.loading.reading.records import BLANK, Text, broken_quote
+from lake.loading.workspace import CHUNK_BYTES, Workspace
+
+_SPACED_QUOTES = re.compile(b'" +"')
+_OVERLAP = 256
+
+
+def open_quickly(
+    workspace: Workspace, delivery: Delivery, text: Text, header: Header
+) -> Opened | None:
+    """None if DuckDB's reader would misread the file."""
+    delimiter = header.splitter.delimiter
+    # It takes the line end inside a quoted header for the file's, and can then find no rows.
+    if header.last_line > header.line or header.splitter.padded or delimiter not in ",;\t|:^~":
+        return None
+    path = text.local
+    if header.line > 1 or text.table.encoding not in ("utf-8", "utf-8-sig"):
+        path = workspace.new_path()
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            copy.writelines(islice(text.lines(), header.line - 1, None))
+    if _has_spaced_quotes(path):
+        return None
+    layout = Layout("csv", header.fields, delimiter, header.newline)
+    return Opened(delivery, path, layout, rows_seen=header.rows_seen)
+
+
+def open_numbered(
+    workspace: Workspace, delivery: Delivery, text: Text, header: Header, keep_raw: bool
+) -> Opened:
+    layout = Layout("numbered", header.fields, header.splitter.delimiter)
+    opened = Opened(delivery, workspace.new_path(), layout)
+    return replace(
+        opened, longest=write_numbered(opened.path, _rows(text, header, layout, keep_raw))
+    )
+
+
+def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterator[Numbered]:
+    lines = islice(text.lines(), header.last_line, None)
+    least, most = layout.least, len(layout.fields)
+    unnamed = [at for at, name in enumerate(layout.fields) if name is None]
+    for record in header.splitter.records(text.path, lines, header.last_line + 1):
+        line, raw, fields = record
+        if record.is_blank:
+            continue
+        if fields is None:
+            problem = f"a quote is out of place in {quoted(raw)}."
+        elif not least <= len(fields) <= most:
+            problem = f"{quoted(raw)} has {counted(len(fields), 'field')}, and the header {least}."
+        elif unnamed and (
+            stray := [v for at in unnamed for v in fields[at : at + 1] if v.strip(BLANK)]
+        ):
+            problem = f"{quoted(stray[0])} is in a column that has no name in the header."
+        else:
+            yield line, raw if keep_raw else "", None, fields
+            continue
+        if "\n" in raw or "\r" in raw:
+            raise broken_quote(text.path, line, "runs into the lines below")
+        yield line, raw if keep_raw else "", problem, ()
+
+
+def _has_spaced_quotes(path: Path) -> bool:
+    # DuckDB reads the broken field `"a" "b"` as `a b`, even in strict mode.
+    with path.open("rb", buffering=0) as stream:
+        tail = b""
+        while chunk := stream.read(CHUNK_BYTES):
+            if b'"' in chunk and (
+                _SPACED_QUOTES.search(chunk) or _SPACED_QUOTES.search(tail + chunk[:_OVERLAP])
+            ):
+                return True
+            tail = chunk[-_OVERLAP:]
+    return False

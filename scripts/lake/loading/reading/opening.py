@@ -1,0 +1,57 @@
+"""Opens a table's files, whatever their format."""
+
+from dataclasses import dataclass, field
+
+from lake.connection import Connection
+from lake.loading.faults import counted, printable
+from lake.loading.reading import delimited, json_lines, parquet
+from lake.loading.reading.headers import Header, find_header
+from lake.loading.reading.layouts import Delivery, Opened
+from lake.loading.reading.names import Names
+from lake.loading.reading.records import Text
+from lake.loading.tables import LandingTable
+from lake.loading.workspace import Workspace
+
+
+@dataclass
+class Opener:
+    con: Connection
+    workspace: Workspace
+    table: LandingTable
+    keep_raw: bool = False  # each row's text, for the rejects table
+    notices: dict[str, None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._names = Names(self.table)
+
+    def quickly(self, delivery: Delivery) -> Opened:
+        """In place where that is possible, and then without line numbers."""
+        if delivery.file.format == "parquet":
+            path = self.workspace.fetch(delivery.file)
+            return parquet.open_quickly(self.con, delivery, path, self._names)
+        opened = None
+        if delivery.file.format != "jsonl":
+            text = self._text(delivery)
+            opened = delimited.open_quickly(self.workspace, delivery, text, self._header(text))
+        return opened or self.numbered(delivery)
+
+    def numbered(self, delivery: Delivery) -> Opened:
+        if delivery.file.format == "parquet":
+            return parquet.open_numbered(self.con, self.workspace, self.quickly(delivery))
+        text = self._text(delivery)
+        if delivery.file.format == "jsonl":
+            return json_lines.open_numbered(
+                self.workspace, delivery, text, self._names, self.keep_raw
+            )
+        header = self._header(text)
+        return delimited.open_numbered(self.workspace, delivery, text, header, self.keep_raw)
+
+    def _text(self, delivery: Delivery) -> Text:
+        return Text(self.workspace.fetch(delivery.file), delivery.file.path, self.table)
+
+    def _header(self, text: Text) -> Header:
+        header = find_header(text, self._names)
+        if header.titles:
+            above = counted(header.titles, "title line")
+            self.notices[f"{printable(text.path)}: passed over {above} above the header."] = None
+        return header

@@ -1,0 +1,114 @@
+"""A scratch folder, and each file's bytes as a plain local file."""
+
+import glob
+import gzip
+import hashlib
+import shutil
+import tempfile
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lake import services
+from lake.loading.faults import Refusal, refuse
+from lake.loading.files import File, bucket_and_key, stamp_of
+from lake.settings import Settings
+from lake.sql import literals
+
+CHUNK_BYTES = 2**20
+_SECOND = 10**9
+
+
+class Workspace:
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        self._settings = settings
+        self._folder = folder
+        self._fetched: dict[File, Path] = {}
+        self._client: Any = None
+        self._client_lock = threading.Lock()
+
+    def new_path(self) -> Path:
+        return self._folder / uuid.uuid4().hex
+
+    def fetch(self, file: File) -> Path:
+        """The file itself, or a copy that has been downloaded or unzipped."""
+        if file not in self._fetched:
+            path = self._download(file) if file.on_s3 else _settled(Path(file.location))
+            self._fetched[file] = self._unzip(file, path) if file.is_gzipped else path
+        return self._fetched[file]
+
+    def digest(self, file: File, length: int | None = None) -> tuple[str, int]:
+        """The SHA-256 and length of the file's unzipped bytes, or of the first `length`."""
+        digest = hashlib.sha256()
+        with self.fetch(file).open("rb", buffering=0) as stream:
+            limit = self.fetch(file).stat().st_size if length is None else length
+            while chunk := stream.read(min(CHUNK_BYTES, limit - stream.tell())):
+                digest.update(chunk)
+            return digest.hexdigest(), stream.tell()
+
+    def check_unchanged(self) -> None:
+        """Refuses if a file that was read is no longer as it was found."""
+        for file in self._fetched:
+            path = Path(file.location)
+            if not file.on_s3 and not (path.exists() and stamp_of(path.stat()) == file.stamp):
+                raise _changed(file)
+
+    def _download(self, file: File) -> Path:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        with self._client_lock:
+            self._client = self._client or services.s3_client(self._settings)
+        bucket, key = bucket_and_key(file.location)
+        path = self.new_path()
+        try:
+            body = self._client.get_object(Bucket=bucket, Key=key, IfMatch=file.stamp)["Body"]
+            with path.open("wb") as copy:
+                shutil.copyfileobj(body, copy, CHUNK_BYTES)
+        except (BotoCoreError, ClientError) as error:
+            if "PreconditionFailed" in str(error):
+                raise _changed(file) from None
+            raise refuse(file.path, f"{error}.", "Check the AWS_ settings.") from None
+        return path
+
+    def _unzip(self, file: File, zipped: Path) -> Path:
+        # Not left to DuckDB, which does not verify the checksum.
+        path = self.new_path()
+        try:
+            with gzip.open(zipped) as stream, path.open("wb") as copy:
+                shutil.copyfileobj(stream, copy, CHUNK_BYTES)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            cause = f"it is not a whole gzip file ({error})."
+            raise refuse(file.path, cause, "Export or copy the file again.") from None
+        return path
+
+
+@contextmanager
+def new_workspace(settings: Settings) -> Iterator[Workspace]:
+    # The system's temporary folder is often held in memory.
+    under = settings.home if settings.home.is_dir() else None
+    with tempfile.TemporaryDirectory(prefix="spill-", dir=under) as folder:
+        yield Workspace(settings, Path(folder))
+
+
+def file_list(paths: Iterable[Path]) -> str:
+    """The first arguments of a DuckDB reader, so that it takes nothing from the paths' text."""
+    return f"[{literals(glob.escape(str(path)) for path in paths)}], hive_partitioning = false"
+
+
+def _settled(path: Path) -> Path:
+    # File times move in ticks, and a second write within one tick would leave the same stamp.
+    changed_at = path.stat().st_ctime_ns
+    tick = _SECOND // 40 if changed_at % _SECOND else 2 * _SECOND
+    if abs(age := time.time_ns() - changed_at) < tick:
+        time.sleep((tick - age) / _SECOND)
+    return path
+
+
+def _changed(file: File) -> Refusal:
+    remedy = "Load it again once it has been written in full."
+    return refuse(file.path, "it changed while it was being read.", remedy)
