@@ -1,0 +1,102 @@
+"""A project's reports: `reports/NAME.yml` lists charts, and `reports/NAME/` holds their queries."""
+
+import re
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import yaml
+
+from lake.connection import Connection
+from lake.errors import LakeError
+from lake.site import charts
+from lake.site.artifacts import Artifacts
+from lake.site.charts import Chart, Plot
+
+_BUILT_IN_PAGES = ("index", "lineage", "health")
+_CHART_KEYS = ("query", *(field.name for field in fields(Chart)))
+
+
+@dataclass(frozen=True)
+class Query:
+    file: str
+    sql: str
+    chart: Chart
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    title: str
+    description: str
+    queries: list[Query]
+
+
+def read_reports(root: Path) -> list[Report]:
+    reports: dict[str, Report] = {}
+    for path in sorted((root / "reports").glob("[!.]*.y*ml")):
+        try:
+            if path.stem.lower() in (*_BUILT_IN_PAGES, *reports):
+                raise LakeError(f"The site already has a page named {path.stem}. Rename the file.")
+            reports[path.stem.lower()] = _report(root, path)
+        except (LakeError, yaml.YAMLError) as error:
+            raise LakeError(f"reports/{path.name}: {error} No site was written.") from None
+    return list(reports.values())
+
+
+def run_query(con: Connection, artifacts: Artifacts, query: Query) -> Plot:
+    try:
+        statements = con.extract_statements(artifacts.compile(query.sql))
+        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+            raise LakeError("It must be one select statement.")
+        found = con.sql(statements[0]).limit(charts.MAX_ROWS + 1)
+        return charts.plot(query.chart, found.columns, found.fetchall())
+    except duckdb.Error as error:
+        raise LakeError(str(error)) from None
+
+
+def _report(root: Path, path: Path) -> Report:
+    if not re.fullmatch(r"[\w -]+", path.stem):
+        raise LakeError("Name the file with letters, digits, spaces, - and _ only.")
+    node = _mapping(yaml.safe_load(path.read_bytes()), ("title", "description", "charts"))
+    if not isinstance(node.get("charts"), list):
+        raise LakeError("It needs a list named `charts`.")
+    queries = []
+    for number, entry in enumerate(node["charts"], 1):
+        try:
+            queries.append(_query(root, f"reports/{path.stem}", _mapping(entry, _CHART_KEYS)))
+        except LakeError as error:
+            raise LakeError(f"chart {number}: {error}") from None
+    title = str(node.get("title", path.stem))
+    return Report(path.stem, title, str(node.get("description", "")), queries)
+
+
+def _query(root: Path, folder: str, node: dict[str, Any]) -> Query:
+    if "query" not in node:
+        raise LakeError(f"It needs `query`, the name of a file in {folder}/.")
+    name = str(node.pop("query")).removesuffix(".sql")
+    file = f"{folder}/{name}.sql"
+    chart = Chart(**{"title": name, "type": "bar", **node})
+    _one_of(chart.type, "type", charts.TYPES)
+    for style in chart.format.values() if isinstance(chart.format, dict) else [chart.format]:
+        _one_of(style, "format", tuple(charts.FORMATS))
+    try:
+        return Query(file, (root / file).read_text(encoding="utf-8-sig"), chart)
+    except FileNotFoundError:
+        raise LakeError(f"There is no file {file}. Write the query there.") from None
+    except UnicodeDecodeError:
+        raise LakeError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _mapping(node: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        raise LakeError(f"Write it as lines of `key: value`, with the keys {', '.join(keys)}.")
+    for key in node:
+        _one_of(key, "key", keys)
+    return {key: value for key, value in node.items() if value is not None}
+
+
+def _one_of(value: object, what: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise LakeError(f'There is no {what} "{value}". Use one of: {", ".join(choices)}.')

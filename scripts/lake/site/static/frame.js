@@ -1,0 +1,2 @@
+// Runs in dbt's and Colibri's pages.
+document.body.classList.add(`lake-${document.currentScript.dataset.tool}`);
