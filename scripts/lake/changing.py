@@ -99,18 +99,16 @@ class Change:
         self.connection.register(name, frame)
 
     def _run_up_to_last(self, sql: str) -> duckdb.Statement | None:
-        statements = [each for each in self.connection.extract_statements(sql) if self._admit(each)]
-        for statement in statements[:-1]:
-            self.connection.execute(statement)
-        return statements[-1] if statements else None
+        statements = self.connection.extract_statements(sql)
+        waiting = None
+        for statement in filter(_is_work, statements):
+            if waiting:
+                self.connection.execute(waiting)
+            self._check(waiting := statement)
+        return waiting
 
-    def _admit(self, statement: duckdb.Statement) -> bool:
-        """False for BEGIN and COMMIT, which must not split the one transaction."""
+    def _check(self, statement: duckdb.Statement) -> None:
         words = _words(statement.query)
-        if statement.type == StatementType.TRANSACTION:
-            if words[:1] in (["rollback"], ["abort"]):
-                _refuse("The statements include ROLLBACK, which would undo only some of them.")
-            return False
         calls = [word for word, following in pairwise(words) if following == "("]
         if statement.type == StatementType.CALL:
             calls += words[:2]
@@ -118,6 +116,8 @@ class Change:
             _refuse(f"{found} can lose data when used directly. Use `lake maintain`.")
         if statement.type == StatementType.ALTER or words[:2] == ["explain", "analyze"]:
             pairs = list(pairwise(words))
+            if ("set", "partitioned") in pairs and "bucket" in calls:
+                self._check_is_empty(words[words.index("table") + 1 : words.index("set")])
             if ("rename", "to") not in pairs:
                 self._altered.update(words)
             elif (table := words[pairs.index(("rename", "to")) - 1]) in self._altered:
@@ -126,7 +126,15 @@ class Change:
                     f"DuckLake corrupts a lake when one transaction alters {table} and then "
                     "renames it. Put the RENAME first, or in a change of its own."
                 )
-        return True
+
+    def _check_is_empty(self, words: list[str]) -> None:
+        name = [word for word in words if word not in (".", "if", "exists")]
+        with suppress(duckdb.CatalogException):  # The statement itself will say so.
+            if self.connection.execute(f"select 1 from {ident(*name)} limit 1").fetchall():
+                _refuse(
+                    f"Once {name[-1]} is partitioned by bucket, DuckLake's filters would miss the "
+                    "rows that it has now. Partition a new, empty table and copy the rows there."
+                )
 
     def _check_result(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind:
@@ -155,6 +163,15 @@ class Change:
             where database_name = '{self._lake.alias}' and data_type like '%HUGEINT'
         """)
         return set(found.fetchall())
+
+
+def _is_work(statement: duckdb.Statement) -> bool:
+    """False for BEGIN and COMMIT, which must not split the one transaction."""
+    if statement.type != StatementType.TRANSACTION:
+        return True
+    if _words(statement.query)[:1] in (["rollback"], ["abort"]):
+        _refuse("The statements include ROLLBACK, which would undo only some of them.")
+    return False
 
 
 def _words(sql: str) -> list[str]:

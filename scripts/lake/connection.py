@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection as Connection
 
 from lake import identity, services
 from lake.errors import LakeError, NoLakeError
+from lake.locks import held_turn
 from lake.settings import Lake, Settings
 from lake.sql import Value, literal
 
@@ -73,6 +74,11 @@ def configure(con: Connection, settings: Settings) -> None:
 def enable_s3(con: Connection, settings: Settings) -> None:
     load_extension(con, "httpfs")
     _create_secret(con, "lake_storage", "s3", services.s3_parameters(settings))
+    # httpfs copies these from the environment into settings, which any query can print.
+    for name in ("access_key_id", "secret_access_key", "session_token"):
+        con.execute(f"set global s3_{name} = ''")
+    if bundle := services.ca_bundle(settings):
+        con.execute(f"set global ca_cert_file = {literal(bundle)}")
 
 
 def extension_file(name: str) -> Path:
@@ -103,7 +109,9 @@ def attach(
     Writers should hold `locks.writer_turn`; `writing.writer` does both.
     """
     alias = alias or lake.alias
-    is_new = not exists(con, settings, lake)
+    # On PostgreSQL, asking first would cost every reader one more connection.
+    asks_first = writable or lake.catalog_file is not None
+    is_new = asks_first and not exists(con, settings, lake)
     if is_new and not writable:
         raise no_lake(lake)
     if is_new:
@@ -128,7 +136,11 @@ def attach(
                 f"Another process has {lake.catalog_file} open, and a duckdb catalog serves one "
                 "process at a time. Close the other one, then try again."
             ) from None
+        if not (asks_first or "Unable to connect" in str(error) or exists(con, settings, lake)):
+            raise no_lake(lake) from None
         raise
+    if writable and (turn := held_turn(lake)):
+        turn.install_fence()
 
     lake_id = identity.read(con, alias)
     if not writable:
@@ -146,11 +158,16 @@ def attach(
 def exists(con: Connection, settings: Settings, lake: Lake) -> bool:
     if lake.catalog_file:
         return lake.catalog_file.exists()
+    if turn := held_turn(lake):
+        return turn.lake_exists()
     query = (
         "select 1 from pg_catalog.pg_tables "
         f"where schemaname = {literal(lake.metadata_schema)} and tablename = 'ducklake_metadata'"
     )
-    con.execute("attach '' as lake_probe (type postgres, secret lake_catalog, read_only)")
+    con.execute(
+        "attach '' as lake_probe "
+        "(type postgres, secret lake_catalog, secret_storage_table '', read_only)"
+    )
     try:
         return bool(con.execute(f"from postgres_query(lake_probe, {literal(query)})").fetchall())
     finally:
@@ -169,11 +186,16 @@ def no_lake(lake: Lake) -> NoLakeError:
 
 def lake_secret(settings: Settings, lake: Lake, name: str) -> str:
     """The statement that creates the secret behind `attach 'ducklake:<name>'`. No password."""
+    turn = held_turn(lake)
     path, parameters = {
         # WAL serves readers while a run is open.
         "sqlite": (f"sqlite:{lake.catalog_file}", "'journal_mode': 'WAL', 'busy_timeout': '30000'"),
         "duckdb": (str(lake.catalog_file), "'type': 'duckdb'"),
-        "postgres": ("", "'type': 'postgres', 'secret': 'lake_catalog'"),
+        "postgres": (
+            f"application_name='{turn.holder}'" if turn else "",
+            # DuckDB would otherwise take secrets from any table named duckdb_secrets.
+            "'type': 'postgres', 'secret': 'lake_catalog', 'secret_storage_table': ''",
+        ),
     }[settings.catalog]
     return (
         f"create or replace secret {name} (type ducklake, metadata_path {literal(path)}, "

@@ -3,40 +3,42 @@
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from lake.errors import LakeError
+from lake.errors import LakeError, describe
 from lake.settings import Settings
 
 if TYPE_CHECKING:
     import psycopg
 
-_POSTGRES_SETTINGS = {
+POSTGRES_SETTINGS = {
     "host": "PGHOST",
     "port": "PGPORT",
     "user": "PGUSER",
     "password": "PGPASSWORD",
     "dbname": "PGDATABASE",
     "sslmode": "PGSSLMODE",
+    "sslrootcert": "PGSSLROOTCERT",
+    "sslcert": "PGSSLCERT",
+    "sslkey": "PGSSLKEY",
+    "passfile": "PGPASSFILE",
+    "connect_timeout": "PGCONNECT_TIMEOUT",
 }
 
 
 def postgres_parameters(settings: Settings) -> dict[str, str]:
-    env = settings.env
-    return {key: env[name] for key, name in _POSTGRES_SETTINGS.items() if name in env}
+    env = {"PGCONNECT_TIMEOUT": "10", **settings.env}
+    return {key: env[name] for key, name in POSTGRES_SETTINGS.items() if name in env}
 
 
 def postgres_client(settings: Settings) -> "psycopg.Connection[Any]":
     import psycopg
     from psycopg.conninfo import make_conninfo
 
+    # Names in the public schema, where anybody may be able to create them, must not shadow any.
+    address = make_conninfo(**postgres_parameters(settings), options="-c search_path=pg_catalog")
     try:
-        return psycopg.connect(
-            make_conninfo(**postgres_parameters(settings)), autocommit=True, connect_timeout=10
-        )
+        return psycopg.connect(address, autocommit=True)
     except psycopg.OperationalError as error:
-        raise LakeError(
-            f"Cannot connect to PostgreSQL: {error}\n"
-            "Check that it is running, and PGHOST, PGPORT, PGUSER, PGPASSWORD and PGDATABASE."
-        ) from None
+        raise LakeError(describe(error, settings)) from None
 
 
 def s3_parameters(settings: Settings) -> dict[str, str | bool]:
@@ -45,7 +47,7 @@ def s3_parameters(settings: Settings) -> dict[str, str | bool]:
     key, secret, token = (
         env.get(f"AWS_{name}") for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
     )
-    region = env.get("AWS_REGION")
+    region = _region(settings)
     if not (key and secret):
         session = _aws_session(settings)
         found = session.get_credentials()
@@ -62,10 +64,8 @@ def s3_parameters(settings: Settings) -> dict[str, str | bool]:
         "session_token": token,
         "region": region or "us-east-1",
     }
-    if "AWS_ENDPOINT_URL" in env:
-        url = urlsplit(env["AWS_ENDPOINT_URL"])
-        if url.scheme not in ("http", "https"):
-            raise LakeError("AWS_ENDPOINT_URL must start with http:// or https://.")
+    if endpoint := _endpoint(settings):
+        url = urlsplit(endpoint)
         fields |= {
             "endpoint": url.netloc + url.path.rstrip("/"),
             "url_style": "path",
@@ -75,7 +75,57 @@ def s3_parameters(settings: Settings) -> dict[str, str | bool]:
 
 
 def s3_client(settings: Settings) -> Any:
-    return _aws_session(settings).client("s3", endpoint_url=settings.env.get("AWS_ENDPOINT_URL"))
+    from botocore.config import Config
+
+    endpoint = _endpoint(settings)
+    config = Config(
+        connect_timeout=10,
+        retries={"mode": "standard"},
+        s3={"addressing_style": "path" if endpoint else "auto"},
+        # Many S3-compatible servers reject the checksums that boto3 adds by default.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        ignore_configured_endpoint_urls=True,  # It must reach the same server as DuckDB.
+    )
+    session = _aws_session(settings)
+    return session.client("s3", endpoint_url=endpoint, config=config, verify=ca_bundle(settings))
+
+
+def ca_bundle(settings: Settings) -> str | None:
+    name = settings.env.get("AWS_CA_BUNDLE")
+    return name and str(settings.root / name)
+
+
+def _region(settings: Settings) -> str | None:
+    return settings.env.get("AWS_REGION") or settings.env.get("AWS_DEFAULT_REGION")
+
+
+def _endpoint(settings: Settings) -> str | None:
+    env = settings.env
+    url = env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL")
+    if url is None and ("AWS_PROFILE" in env or "AWS_ACCESS_KEY_ID" not in env):
+        core = _botocore_session(settings)
+        profile = core.get_scoped_config()
+        services = core.full_config.get("services", {}).get(profile.get("services"), {})
+        url = services.get("s3", {}).get("endpoint_url") or profile.get("endpoint_url")
+    if url and urlsplit(url).scheme not in ("http", "https"):
+        raise LakeError("AWS_ENDPOINT_URL must start with http:// or https://.")
+    return url
+
+
+def _botocore_session(settings: Settings) -> Any:
+    from botocore.session import Session
+
+    core = Session()
+    variables = {
+        "profile": "AWS_PROFILE",
+        "config_file": "AWS_CONFIG_FILE",
+        "credentials_file": "AWS_SHARED_CREDENTIALS_FILE",
+    }
+    for variable, name in variables.items():
+        if name in settings.env:
+            core.set_config_variable(variable, settings.env[name])
+    return core
 
 
 def _aws_session(settings: Settings) -> Any:
@@ -86,6 +136,6 @@ def _aws_session(settings: Settings) -> Any:
         aws_access_key_id=env.get("AWS_ACCESS_KEY_ID"),
         aws_secret_access_key=env.get("AWS_SECRET_ACCESS_KEY"),
         aws_session_token=env.get("AWS_SESSION_TOKEN"),
-        region_name=env.get("AWS_REGION"),
-        profile_name=env.get("AWS_PROFILE"),
+        region_name=_region(settings),
+        botocore_session=_botocore_session(settings),
     )

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from lake.errors import LakeError
 
@@ -106,12 +106,7 @@ def find_root(start: Path | None = None) -> Path:
 def load_settings(start: Path | None = None, environ: Mapping[str, str] | None = None) -> Settings:
     """The settings of the project that holds `start`, by default the current folder."""
     root = find_root(start)
-    try:
-        # No interpolation: a password may hold `${`.
-        saved = dotenv_values(root / ".env", interpolate=False, encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise LakeError(f"{root / '.env'} is not UTF-8 text. Save it again as UTF-8.") from None
-    layers = (saved, os.environ if environ is None else environ)
+    layers = (_read_env_file(root / ".env"), os.environ if environ is None else environ)
     env = {name: value for layer in layers for name, value in layer.items() if value}
 
     home = _folder(root, env.get("LAKE_HOME", ".lake"))
@@ -128,6 +123,27 @@ def load_settings(start: Path | None = None, environ: Mapping[str, str] | None =
         user=env.get("LAKE_USER") or _login_name(),
         env=env,
     )
+
+
+def _read_env_file(path: Path) -> dict[str, str | None]:
+    """Values are taken as written, with no interpolation: a password may hold `${`."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            entries = list(parse_stream(stream))
+    except (FileNotFoundError, IsADirectoryError):  # A virtual environment is often named .env.
+        return {}
+    except UnicodeDecodeError:
+        raise LakeError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    for entry in entries:
+        # Skipping the line could send a team's load to a lake on this machine.
+        if entry.error:
+            text, line = entry.original
+            line += text[: len(text) - len(text.lstrip())].count("\n")
+            raise LakeError(
+                f"{path}, line {line}: this is not NAME=value. Put the value in single quotes, "
+                "with a backslash before each ' or \\ in it."
+            )
+    return {entry.key: entry.value for entry in entries if entry.key}
 
 
 def _catalog(name: str) -> str:

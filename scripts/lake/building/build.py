@@ -2,32 +2,33 @@
 
 import contextlib
 import gc
+import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import duckdb
 
 from lake.building.deferral import deferral_flags
+from lake.building.link import Link
 from lake.building.plan import PlanFile, project_digest
-from lake.building.timeline import Level
+from lake.building.replay import replay, stale_nodes
 from lake.building.tracker import Tracker
-from lake.connection import open_lakes
-from lake.errors import LakeError, NoLakeError
+from lake.errors import LakeError
+from lake.locks import writer_turn
 from lake.settings import PROD, Settings
 
 _SELECTORS = ("-s", "--select", "-m", "--models", "--selector")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    succeeded: bool
-    started_dbt: bool
+log = logging.getLogger(__name__)
 
 
 def build(
     settings: Settings, target: str = "dev", args: Sequence[str] = (), *, slim: bool = False
-) -> Outcome:
-    """Builds and tests what has changed. `args` go to dbt, which prints its own log.
+) -> bool:
+    """Builds and tests what has changed. Returns whether it succeeded.
 
+    `args` go to dbt, which prints its own log.
     A `slim` build makes only the models that differ from prod's, and their children.
     """
     # A folder per lake, because dbt parses the whole project again when the target changes.
@@ -38,8 +39,9 @@ def build(
         select = not any(arg.partition("=")[0] in _SELECTORS for arg in args)
         args = [*deferral_flags(settings, folder / "prod", select=select), *args]
     plan = PlanFile(folder / "plan.json", project_digest(settings, args))
-    if plan.path.exists() and _is_up_to_date(settings, target, plan):
-        return Outcome(succeeded=True, started_dbt=False)
+    if plan.path.exists() and (outcome := _without_dbt(settings, target, plan)):
+        log.info(outcome)
+        return True
 
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
@@ -48,7 +50,7 @@ def build(
     Run.plan = plan
     try:
         options = ["--target", target, "--target-path", str(folder), "--no-write-json", *args]
-        return Outcome(succeeded=run_dbt(settings, "build", *options), started_dbt=True)
+        return run_dbt(settings, "build", *options)
     finally:
         Run.plan = None
         gc.freeze()
@@ -68,16 +70,23 @@ def run_dbt(settings: Settings, *args: str) -> bool:
     return bool(result.success)
 
 
-def _is_up_to_date(settings: Settings, target: str, plan: PlanFile) -> bool:
-    lake = settings.lake_for(target)
-    try:
-        con = open_lakes(settings, target)
-    except NoLakeError:
-        return False
-    with con:
+def _without_dbt(settings: Settings, target: str, plan: PlanFile) -> str | None:
+    """Does the whole build and says how it went, if no code and no table's shape has changed."""
+    link = Link(settings, settings.lake_for(target), writable=False)
+    with duckdb.connect() as con:
+        link.connect(con)
         con.execute("begin")
-        tracker = Tracker(con, lake, list({settings.prod, lake}))
-        codes = plan.read(tracker.relations)
-        return codes is not None and all(
-            tracker.staleness(node_id, code) == Level.NONE for node_id, code in codes.items()
-        )
+        tracker = Tracker(link)
+        known = plan.read(tracker.relations)
+        stale = known and stale_nodes(tracker, known.codes)
+        con.execute("rollback")
+        if stale == []:
+            return "Everything is up to date."
+        if not (known and stale and known.can_replay):
+            return None
+        with writer_turn(settings, link.lake, "build"):
+            try:
+                link.reopen_to_write()
+                return replay(link, known.codes)
+            finally:
+                con.close()  # Before the turn ends: a duckdb catalog is locked until then.

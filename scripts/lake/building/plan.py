@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import yaml
@@ -39,6 +39,7 @@ def project_digest(settings: Settings, args: Sequence[str]) -> str:
     """Covers everything that dbt reads to decide what to run, and the code that runs it."""
     root = settings.root
     files = [*root.glob("*.yml"), *root.glob(".dbtignore"), *_PACKAGE.glob("dbt/*.py")]
+    files += _PACKAGE.glob("building/*.py")
     for folder in _folders(root):
         files += [file for file in (root / folder).rglob("*") if file.is_file()]
     env: dict[str, str | None] = {k: v for k, v in settings.env.items() if k.startswith("DBT_")}
@@ -52,21 +53,27 @@ def project_digest(settings: Settings, args: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
+class Plan:
+    codes: dict[str, str]  # each selected node's code hash, in the order that they run
+    can_replay: bool  # False if a run needs dbt for more than its nodes, such as for hooks
+
+
+@dataclass(frozen=True)
 class PlanFile:
     path: Path
     project: str  # a `project_digest`, taken before dbt reads the files
 
-    def read(self, relations: Iterable[Relation]) -> dict[str, str] | None:
-        """Each selected node's code hash, if nothing has changed since they were written."""
+    def read(self, relations: Iterable[Relation]) -> Plan | None:
+        """The plan, if nothing that decides it has changed since it was written."""
         try:
             saved = json.loads(self.path.read_text())
         except (FileNotFoundError, json.JSONDecodeError):
             return None
-        return saved["codes"] if saved["key"] == self._key(relations) else None
+        return Plan(**saved["plan"]) if saved["key"] == self._key(relations) else None
 
-    def write(self, relations: Iterable[Relation], codes: Mapping[str, str]) -> None:
+    def write(self, relations: Iterable[Relation], plan: Plan) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text(json.dumps({"key": self._key(relations), "codes": codes}))
+        self.path.write_text(json.dumps({"key": self._key(relations), "plan": asdict(plan)}))
 
     def _key(self, relations: Iterable[Relation]) -> str:
         return digest(self.project, sandbox_sources(relations))

@@ -14,6 +14,7 @@ from lake.settings import Lake
 from lake.sql import literal, literals
 
 FAILED_RUNS = "_runs"
+UP_TO_DATE = "up to date"
 
 
 @dataclass(frozen=True)

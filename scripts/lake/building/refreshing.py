@@ -1,94 +1,79 @@
-"""Brings a table up to date, or re-checks a test, by recomputing only the keys that changed."""
+"""Brings a table up to date in place, recomputing only the keys that changed if it can."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from lake.building.keys import Keys
+from lake.building.proof import NotSplittable
 from lake.building.queries import Relation
 from lake.building.splitting import Split
-from lake.building.tracker import Tracker
-from lake.connection import Connection
+from lake.building.state import NodeState, Recipe
+from lake.building.timeline import Level
+from lake.building.tracker import SMALL_TABLE, Tracker
 from lake.errors import LakeError
-from lake.sql import ident, literal
+from lake.sql import ident
 
-# Comparing this many rows costs less than dbt's drop and create, and keeps the table's history.
-SMALL_TABLE = 50_000
-# Past this share of a large table, rewriting it is quicker than patching it.
-_LARGEST_PATCH = 0.25
-# DuckLake prunes files and row groups by a short list of values, but not by a join.
-_LISTED_KEYS = 100
-
+_BYTES_PER_THREAD = 650_000_000
 _numbers = itertools.count()
 
 
-@dataclass(frozen=True)
-class Patch:
-    added: int
-    removed: int
-
-
-class _Keys:
-    """The keys to recompute. Making another replaces it."""
-
-    def __init__(self, con: Connection, select: str) -> None:
-        con.execute(f"""
-            create or replace temp table _lake_keys as
-            select key, count(*) as rows from ({select}) as changed(key) group by key
-        """)
-        [(self.changed_rows, count, self._has_null, self._type)] = con.execute("""
-            select coalesce(sum(rows), 0), count(key), count(key) < count(*), any_value(typeof(key))
-            from _lake_keys
-        """).fetchall()
-        self._listed: list[str] | None = None
-        if count <= _LISTED_KEYS:
-            found = con.execute("select key::varchar from _lake_keys where key is not null")
-            self._listed = [key for (key,) in found.fetchall()]
-
-    def include(self, column: str) -> str:
-        """A condition that holds for rows whose `column` is one of the keys."""
-        name = ident(column)
-        if self._listed is None:
-            condition = f"{name} in (select key from temp.main._lake_keys)"
-        else:
-            values = ", ".join(f"{literal(key)}::{self._type}" for key in self._listed)
-            condition = f"{name} in ({values})" if values else "false"
-        return f"({condition} or {name} is null)" if self._has_null else condition
-
-    def cut(self, relation: Relation, column: str) -> str:
-        return f"from {relation.sql} where {self.include(column)}"
-
-
-def refresh(tracker: Tracker, node_id: str, sql: str, split: Split | None) -> Patch | None:
-    """Makes a model's table equal to `sql`, or returns None if a rebuild is the better way."""
-    con, table = tracker.con, tracker.states[node_id].relation
-    assert table is not None
-    size = tracker.size_hint(table)
-    changed = split and tracker.changed_keys(node_id, split)
-    if split and changed:
-        keys = _Keys(con, changed)
-        if keys.changed_rows > max(SMALL_TABLE, size * _LARGEST_PATCH):
-            return None
-        old = f"select rowid, * from {table.sql} where {keys.include(split.output)}"
-        return _patch(tracker, table, old, split.render(keys.cut))
-    if size > SMALL_TABLE or split:
+def declared_split(tracker: Tracker, recipe: Recipe) -> Split | None:
+    """The split that a node's `split_by` asks for. Refuses one that could give wrong rows."""
+    if recipe.split_by is None:
         return None
-    return _patch(tracker, table, f"select rowid, * from {table.sql}", sql)
+    try:
+        return tracker.splitter.split(recipe.sql, [recipe.split_by], recipe.split_by)
+    except NotSplittable as reason:
+        raise LakeError(
+            f"{recipe.name} cannot be split by {recipe.split_by}: {reason}. "
+            "Choose a key that every group, window and join uses, or remove split_by."
+        ) from None
 
 
-def passes_on_changed_keys(tracker: Tracker, node_id: str, split: Split) -> bool:
-    """Whether a test that passed before finds no row among the keys that changed since."""
-    changed = tracker.changed_keys(node_id, split)
-    if changed is None:
-        return False
-    narrowed = split.render(_Keys(tracker.con, changed).cut)
-    return not tracker.con.execute(f"from ({narrowed}) limit 1").fetchall()
+def refresh(tracker: Tracker, state: NodeState) -> str:
+    """Updates the table of a model whose inputs have other rows, and says what that took."""
+    con, table, sql = tracker.con, state.relation, state.recipe.sql
+    assert table is not None
+    split = declared_split(tracker, state.recipe)
+    rows = f"select rowid, * from {table.sql}"
+    if "rowid" not in map(str.lower, tracker.inspector.columns(table.sql)):
+        if split and (changed := tracker.changed_keys(state.node_id, split)):
+            keys = Keys(con, changed)
+            old = f"{rows} where {keys.include(split.output)}"
+            return _patch(tracker, table, old, split.render(keys.cut))
+        if max(map(tracker.size_hint, (table, *state.reads))) <= SMALL_TABLE:
+            return _patch(tracker, table, rows, sql)
+    with spilling_early(tracker, split):
+        con.execute(f"delete from {table.sql}")
+        con.execute(f"insert into {table.sql} by name from (\n{sql}\n)")
+    tracker.wrote(table, Level.ROWS)
+    return "all rows"
 
 
-def _patch(tracker: Tracker, table: Relation, old: str, new: str) -> Patch | None:
+@contextmanager
+def spilling_early(tracker: Tracker, split: Split | None) -> Iterator[None]:
+    """Caps memory while a large model is built whole, which costs it little time."""
+    if split is None or "LAKE_MEMORY_LIMIT" in tracker.link.settings.env:
+        yield
+        return
+    con = tracker.con
+    [(threads, limit)] = con.execute("""
+        select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))
+    """).fetchall()
+    # Settings belong to the database, and a second cursor works even if the transaction aborts.
+    with con.cursor() as aside:
+        aside.execute(f"set memory_limit = '{min(limit, max(threads, 2) * _BYTES_PER_THREAD)}B'")
+        try:
+            yield
+        finally:
+            aside.execute("reset memory_limit")
+
+
+def _patch(tracker: Tracker, table: Relation, old: str, new: str) -> str:
     """Replaces the rows of `old` by those of `new`, touching only rows that differ."""
     con = tracker.con
     types = tracker.inspector.columns(table.sql)
-    if "rowid" in map(str.lower, types):
-        return None
     columns = ", ".join(map(ident, types))
     typed = ", ".join(f"{ident(name)}::{kind} as {ident(name)}" for name, kind in types.items())
     same_row = " and ".join(
@@ -120,5 +105,5 @@ def _patch(tracker: Tracker, table: Relation, old: str, new: str) -> Patch | Non
     if added:
         con.execute(f"insert into {table.sql} select {columns} from {delta} where _old_row is null")
     if added or removed:
-        tracker.wrote(table, delta)
-    return Patch(added, removed)
+        tracker.wrote(table, Level.ROWS, delta)
+    return f"+{added} -{removed} rows"

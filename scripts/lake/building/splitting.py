@@ -48,6 +48,10 @@ class Splitter:
     def __init__(self, inspector: Inspector, view_sql: Callable[[Relation], str | None]) -> None:
         self._inspector = inspector
         self._view_sql = view_sql
+        self._known_columns: dict[Relation, dict[str, str]] = {}
+
+    def forget_columns(self) -> None:
+        self._known_columns.clear()
 
     def split(self, sql: str, keys: Sequence[str], output: str | None = None) -> Split:
         """Splits every input that has one of the columns `keys`, or raises NotSplittable.
@@ -117,7 +121,10 @@ class Splitter:
     def _columns(self, relation: Relation) -> dict[str, str]:
         if not relation.database:
             return {}
-        return {name.lower(): kind for name, kind in self._inspector.columns(relation.sql).items()}
+        if relation not in self._known_columns:
+            found = self._inspector.columns(relation.sql).items()
+            self._known_columns[relation] = {name.lower(): kind for name, kind in found}
+        return self._known_columns[relation]
 
     def _tree(self, sql: str) -> Tree:
         tree = self._inspector.parse(sql)

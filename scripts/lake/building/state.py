@@ -1,8 +1,9 @@
 """`_lake.nodes`: what each dbt node last ran on. It commits with the data that it describes."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Literal
 
 import duckdb
 
@@ -15,17 +16,37 @@ from lake.sql import literals
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """A node's compiled SQL, and what else it takes to run it again without dbt."""
+
+    # "table" and "test" can be repeated. Any other kind is dbt's to run, or needs no running.
+    kind: Literal["view", "table", "test", "other"]
+    name: str
+    sql: str = ""
+    split_by: str | None = None
+    built_in_test: str | None = None  # the name of one of dbt's own generic tests
+    columns: Sequence[str] = ()  # its column, and for `relationships` the parent's
+    parent: Sequence[str] | None = None  # for `relationships`, the parent relation
+    only_warns: bool = False
+
+
+@dataclass(frozen=True)
 class NodeState:
-    """A model, seed or snapshot that was built, or a test that passed."""
+    """A model, seed or snapshot that was built, or a test that passed or warned."""
 
     node_id: str
     code: str  # a hash of everything in the project that decides its SQL
+    recipe: Recipe
     relation: Relation | None
-    view_sql: str | None
     reads: tuple[Relation, ...]
     pure: bool  # whether the same code and inputs always give the same result
-    run: str  # the last dbt invocation to build it, or to find it up to date
-    marks: dict[str, Mark]  # by database, the snapshot that this invocation read
+    warned: bool = False
+    run: str = ""  # the last run to build it, or to find it up to date
+    marks: dict[str, Mark] = field(default_factory=dict)  # by database, what that run read
+
+    @property
+    def view_sql(self) -> str | None:
+        return self.recipe.sql if self.recipe.kind == "view" else None
 
 
 def load_states(con: Connection, lake: Lake) -> dict[str, NodeState]:
@@ -36,6 +57,7 @@ def load_states(con: Connection, lake: Lake) -> dict[str, NodeState]:
     states = {}
     for node_id, text in rows:
         fields = json.loads(text)
+        fields["recipe"] = Recipe(**fields["recipe"])
         fields["relation"] = fields["relation"] and Relation(*fields["relation"])
         fields["reads"] = tuple(Relation(*parts) for parts in fields["reads"])
         states[node_id] = NodeState(**fields)

@@ -1,31 +1,39 @@
 """Knows, during one run, which nodes are stale and which rows made them so."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from lake.building.link import Link
 from lake.building.queries import Inspector, Relation
 from lake.building.splitting import Split, Splitter
 from lake.building.state import NodeState, load_states, save_states
 from lake.building.timeline import Change, Level, Timeline
-from lake.connection import Connection
 from lake.settings import Lake
 from lake.sql import ident, literals
 
+# Comparing this many rows takes no time, and keeps a table's changes small for its children.
+SMALL_TABLE = 50_000
+# Once more than this share of a large input has changed, starting afresh is quicker.
+_LARGEST_PATCH = 0.2
+
 
 class Tracker:
-    def __init__(self, con: Connection, lake: Lake, lakes: Sequence[Lake]) -> None:
-        """`lake` is the one being built; `lakes` are all that are attached."""
-        self.con = con
-        self.lake = lake
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.con = con = link.con
+        self.lake = lake = link.lake
         self.inspector = Inspector(con)
-        self.splitter = Splitter(self.inspector, self._view_sql)
+        self.splitter = Splitter(self.inspector, self.view_sql)
         self.states = load_states(con, lake)
-        self._timelines = {each.alias: Timeline(con, each, self._oldest(each)) for each in lakes}
+        self._timelines = {
+            each.alias: Timeline(con, each, self._oldest(each)) for each in link.attached
+        }
         self._makers = {state.relation: state for state in self.states.values() if state.relation}
-        # The change feed shows only what is committed, so this run's own changes are kept here:
-        # a temporary table of the rows that came and went, or None for a relation made anew.
-        self._written: dict[Relation, str | None] = {}
+        # The change feed shows only what is committed, so this run's own changes are kept here,
+        # if possible with a temporary table of the rows that came and went.
+        self._written: dict[Relation, tuple[Level, str | None]] = {}
         self._finished: dict[str, int] = {}  # by node, how many relations were written by then
+        self._feeds: dict[tuple[Relation, tuple[int, int], str], str | None] = {}
 
     @property
     def relations(self) -> set[Relation]:
@@ -33,39 +41,56 @@ class Tracker:
         return {name for timeline in self._timelines.values() for name in timeline.relations}
 
     def staleness(self, node_id: str, code: str) -> Level:
-        """NONE if the node is up to date, ROWS if only rows of its inputs have changed."""
+        """NONE if the node is up to date, ROWS if no more than the rows of its inputs changed."""
         state = self.states.get(node_id)
         if state is None or state.code != code or not state.pure:
             return Level.SHAPE
         if state.relation and self._own_change(state.relation, state).level:
             return Level.SHAPE  # Somebody else has edited it.
         level = max((self._level(read, state) for read in state.reads), default=Level.NONE)
+        if state.warned:  # Only a test that passed is ever skipped.
+            return max(level, Level.ROWS)
         return Level.NONE if state.view_sql and level == Level.ROWS else level
 
     def changed_keys(self, node_id: str, split: Split) -> str | None:
-        """A select of every key whose input rows may have changed, or None if that is unknown."""
+        """A select of every key whose input rows may have changed; None if unknown or too many."""
         state = self.states[node_id]
         if any(self._level(relation, state) for relation in split.whole_inputs()):
             return None
-        selects = []
-        for relation, key in split.leaves():
-            if self._level(relation, state):
-                sources = [] if self._view_sql(relation) else self._changed_rows(relation, state)
-                if not sources:
-                    return None
-                selects += [f"select {ident(key)} from {source}" for source in sources]
-        return " union all ".join(selects) or None
+        selects = [self.changed_values(node_id, *leaf) for leaf in split.leaves()]
+        return None if None in selects else " union all ".join(map(str, selects))
+
+    def changed_values(self, node_id: str, relation: Relation, column: str) -> str | None:
+        """A select of `column` in every row that came or went; None if unknown or too many."""
+        state = self.states[node_id]
+        selects = [f"(select {ident(column)} from {relation.sql} limit 0)"]
+        if not self._level(relation, state):
+            return selects[0]
+        if self.view_sql(relation):
+            return None
+        committed = self._own_change(relation, state)
+        sources = [self._written[relation][1]] if relation in self._written else []
+        if committed.level:
+            sources.append(committed.feed and self._feed(relation, committed.feed, column))
+        if None in sources:
+            return None
+        return " union all ".join(f"select {ident(column)} from {source}" for source in sources)
 
     def size_hint(self, relation: Relation) -> int:
-        """A table's rows; for a view, those of the largest table under it. No rows are read."""
-        if self._view_sql(relation):
+        """A table's rows; for a view, those of the largest table under it."""
+        if self.view_sql(relation):
             reads = (read for read in self._makers[relation].reads if read.database)
             return max(map(self.size_hint, reads), default=0)
         [(count,)] = self.con.execute(f"select count(*) from {relation.sql}").fetchall()
         return int(count)
 
-    def wrote(self, relation: Relation, changed_rows: str | None = None) -> None:
-        self._written[relation] = changed_rows
+    def view_sql(self, relation: Relation) -> str | None:
+        return self._makers[relation].view_sql if relation in self._makers else None
+
+    def wrote(self, relation: Relation, level: Level, changed_rows: str | None = None) -> None:
+        self._written[relation] = level, changed_rows
+        if level == Level.SHAPE:
+            self.splitter.forget_columns()
 
     def finished(self, state: NodeState) -> None:
         self.states[state.node_id] = state
@@ -77,8 +102,8 @@ class Tracker:
         if (state := self.states.pop(node_id, None)) and state.relation:
             self._makers.pop(state.relation, None)
 
-    def save(self, run: str, codes: Mapping[str, str]) -> None:
-        """Records the state of the nodes in `codes`, which are all that the project has."""
+    def save(self, run: str, codes: Mapping[str, str] | None) -> None:
+        """Records every node's state. If given, `codes` has all the nodes that still exist."""
         marks = {alias: timeline.mark for alias, timeline in self._timelines.items()}
         if not self.lake.is_prod:  # A sandbox commits node by node, so it has moved on.
             marks[self.lake.alias] = Timeline(self.con, self.lake, None).mark
@@ -89,7 +114,7 @@ class Tracker:
                 written_later = set(list(self._written)[self._finished[node_id] :])
                 if state.view_sql or not written_later & set(self._sources(state)):
                     kept.append(replace(state, run=run, marks=marks))
-            elif node_id in codes:
+            elif codes is None or node_id in codes:
                 is_current = self.staleness(node_id, state.code) == Level.NONE
                 kept.append(replace(state, run=run, marks=marks) if is_current else state)
         save_states(self.con, self.lake, kept)
@@ -98,7 +123,7 @@ class Tracker:
         """How a relation has changed since `reader` last ran, looking through views."""
         level = self._own_change(relation, reader).level
         if relation in self._written:
-            level = max(level, Level.ROWS if self._written[relation] else Level.SHAPE)
+            level = max(level, self._written[relation][0])
         if level == Level.SHAPE or not self._timelines[relation.database].is_view(relation):
             return level
         view = self._makers.get(relation)
@@ -115,27 +140,29 @@ class Tracker:
             relation, mark, reader.run, written_by_run=relation in self._makers
         )
 
-    def _changed_rows(self, table: Relation, reader: NodeState) -> list[str]:
-        """Relations that hold every row that came or went; none if they are unknown."""
-        change = self._own_change(table, reader)
-        if change.level and not change.feed:
-            return []
-        sources = [rows] if (rows := self._written.get(table)) else []
-        if change.feed:
-            arguments = literals([*table, *change.feed])
-            sources += [
-                f"ducklake_table_{side}({arguments})" for side in ("insertions", "deletions")
-            ]
-        return sources
+    def _feed(self, table: Relation, snapshots: tuple[int, int], column: str) -> str | None:
+        """One column of the change feed, kept because deletions cost a scan each time."""
+        key = table, snapshots, column
+        if key not in self._feeds:
+            name = f"temp.main._lake_feed_{len(self._feeds)}"
+            most = int(max(SMALL_TABLE, self.size_hint(table) * _LARGEST_PATCH))
+            sides = " union all ".join(
+                f"select {ident(column)} from ducklake_table_{side}({literals(table + snapshots)})"
+                for side in ("insertions", "deletions")
+            )
+            kept = self.con.execute(f"create or replace temp table {name} as {sides} limit {most}")
+            self._feeds[key] = None if kept.fetchall() == [(most,)] else name
+        return self._feeds[key]
+
+    def forget_feeds(self) -> None:
+        """For after a rollback, which drops temporary tables."""
+        self._feeds.clear()
 
     def _sources(self, state: NodeState) -> Iterator[Relation]:
         for read in state.reads:
             yield read
-            if self._view_sql(read):
+            if self.view_sql(read):
                 yield from self._sources(self._makers[read])
-
-    def _view_sql(self, relation: Relation) -> str | None:
-        return self._makers[relation].view_sql if relation in self._makers else None
 
     def _oldest(self, lake: Lake) -> int | None:
         marks = (state.marks.get(lake.alias) for state in self.states.values())

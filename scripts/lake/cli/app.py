@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from lake.errors import LakeError
-from lake.settings import TARGETS
+from lake.errors import LakeError, describe, redact
+from lake.settings import TARGETS, Settings, load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Their errors describe the user's data, files or servers; any other error is a bug of ours.
@@ -20,16 +20,27 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except Exception as error:
             if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps Ctrl-C.
                 raise click.Abort from None
             library = type(error).__module__.partition(".")[0]
             expected = isinstance(error, LakeError | OSError) or library in _USER_FACING_LIBRARIES
-            if not expected or os.environ.get("LAKE_DEBUG"):
-                raise
-            raise click.ClickException(str(error)) from None
+            settings = _settings_if_any()
+            if expected and not (settings.env if settings else os.environ).get("LAKE_DEBUG"):
+                raise click.ClickException(describe(error, settings)) from None
+            import traceback
+
+            say(redact(traceback.format_exc(), settings))
+            ctx.exit(1)
+
+
+def _settings_if_any() -> Settings | None:
+    try:
+        return load_settings()
+    except (LakeError, OSError):
+        return None
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})

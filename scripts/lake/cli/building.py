@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from lake.cli.app import main, say, target_option
+from lake.cli.app import main, target_option
 from lake.settings import Settings, load_settings
 
 
@@ -36,8 +36,6 @@ def run_build(
     from lake.building.build import build
 
     with contextlib.redirect_stdout(sys.stderr):  # dbt's log is progress, not a result.
-        outcome = build(settings, target, dbt_flags, **options)
-    if not outcome.succeeded:
+        succeeded = build(settings, target, dbt_flags, **options)
+    if not succeeded:
         raise click.exceptions.Exit(1)
-    if not outcome.started_dbt:
-        say("Everything is up to date.")

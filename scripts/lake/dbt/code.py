@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from lake.building.plan import digest, env_vars_in
+from lake.building.queries import Relation
 
 # Jinja that can give other SQL from the same files: the clock, a query, or other nodes.
 _READS_THE_WORLD = re.compile(
@@ -16,6 +17,7 @@ _READS_THE_WORLD = re.compile(
     r"""|env_var\((?!\s*\\?["']\w+\\?["']\s*[,)])"""
 )
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_ALWAYS_RUN = ("pre_hook", "post_hook", "full_refresh", "store_failures")
 _BUILT_IN = ("dbt", "dbt_duckdb")
 
 
@@ -41,8 +43,9 @@ class Code:
         if node.resource_type == "unit_test":
             return True
         config = node.config
-        has_side_effects = any(config.get(name) for name in ("pre_hook", "post_hook", "sql_header"))
-        if has_side_effects or config.get("incremental_strategy") == "microbatch":
+        if any(getattr(config, name, None) for name in _ALWAYS_RUN):
+            return False
+        if config.get("sql_header") or config.get("incremental_strategy") == "microbatch":
             return False
         if getattr(node, "language", "sql") != "sql":
             return False
@@ -54,6 +57,16 @@ class Code:
         return not self._macros(node) and not any(
             "test_" in name or "where_subquery" in name for name in self._overrides
         )
+
+    def other_parent(self, test: Any) -> Relation | None:
+        """The model that a `relationships` test points to, when it is attached to another."""
+        others = [each for each in self._parents(test) if each.unique_id != test.attached_node]
+        is_plain = re.fullmatch(r"(ref|source)\([^()]*\)", test.test_metadata.kwargs.get("to", ""))
+        if not (is_plain and test.attached_node and len(others) == 1):
+            return None
+        if others[0].is_ephemeral_model:
+            return None
+        return Relation.of(others[0].database, others[0].schema, others[0].identifier)
 
     def _hash(self, node: Any) -> str:
         if node.unique_id not in self._hashes:

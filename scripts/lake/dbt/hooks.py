@@ -21,8 +21,8 @@ from dbt.task.run_operation import RunOperationTask
 from dbt.task.runnable import GraphRunnableTask
 from dbt_common.exceptions import DbtRuntimeError
 
+from lake.building.link import Link
 from lake.dbt import plugin, sources
-from lake.dbt.plugin import Link
 from lake.dbt.reporting import ToDbtLog
 from lake.dbt.run import Run
 from lake.errors import LakeError
@@ -78,7 +78,7 @@ def _run_task(task: Any, original: Callable[[Any], Any]) -> Any:
     with _as_dbt_errors(), ExitStack() as stack:
         settings, lake = _lakes(task.config, task.config.project_root)
         _refuse_unsafe(flags, lake)
-        link = Link(settings, lake, writable=_writes(task, flags))
+        link = Link(settings, lake, writable=_writes(task, flags), deferring=bool(flags.DEFER))
         stack.enter_context(_connected(link, task))
         sources.prefer_sandbox(link, task.manifest)
         if isinstance(task, GraphRunnableTask):
@@ -153,8 +153,8 @@ def _connected(link: Link, task: Any) -> Iterator[None]:
         # dbt-duckdb keeps its connection between commands, which would keep the lakes attached.
         DuckDBConnectionManager.close_all_connections()
         stack.callback(DuckDBConnectionManager.close_all_connections)
-        Link.current = link
-        stack.callback(setattr, Link, "current", None)
+        plugin.Plugin.link = link
+        stack.callback(setattr, plugin.Plugin, "link", None)
         adapter = get_adapter(task.config)
         with adapter.connection_named("master"):
             adapter.connections.get_thread_connection().handle  # noqa: B018 - it opens lazily

@@ -1,27 +1,23 @@
 """Runs one dbt node with as little work as gives the same result."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import duckdb
-from dbt.artifacts.schemas.results import RunStatus, TestStatus
+from dbt.artifacts.schemas.results import NodeStatus, RunStatus, TestStatus
 from dbt.artifacts.schemas.run import RunResult
 from dbt_common.exceptions import DbtRuntimeError
 
-from lake.building import refreshing
-from lake.building.proof import NotSplittable
+from lake.building import refreshing, screening
 from lake.building.queries import Relation, relations_read
-from lake.building.splitting import Split
-from lake.building.state import NodeState
+from lake.building.records import UP_TO_DATE
+from lake.building.state import NodeState, Recipe
 from lake.building.timeline import Level
 from lake.building.tracker import Tracker
 from lake.dbt.code import Code
-from lake.duplicates import may_repeat
 from lake.errors import LakeError
 from lake.sql import ident
-
-# Other built-in tests read one column's statistics or dictionary, which is quicker than scoping.
-_SCOPED_TESTS = ("unique", "relationships")
 
 
 def result_for(node: Any, status: Any, message: str | None) -> Any:
@@ -37,95 +33,69 @@ def result_for(node: Any, status: Any, message: str | None) -> Any:
     )
 
 
-def relation_of(node: Any) -> Relation:
-    return Relation.of(node.database, node.schema, node.identifier)
-
-
 class Nodes:
     def __init__(self, tracker: Tracker, code: Code, flags: Any) -> None:
         self.tracker = tracker
         self.code = code
-        self._flags = flags
+        self.learned_something = False
+        self._full_refresh = getattr(flags, "FULL_REFRESH", False)
         # These change what a node reads or writes, though its code is the same.
         self._unusual = any(
             getattr(flags, name, None) for name in ("DEFER", "EMPTY", "SAMPLE", "STORE_FAILURES")
         )
-        self._untouched: set[str] = set()
-        self._patched: set[str] = set()
+        self._in_place: set[str] = set()
 
     def staleness(self, node: Any) -> Level:
-        if self._unusual or getattr(self._flags, "FULL_REFRESH", False):
-            return Level.SHAPE
-        if node.config.get("full_refresh") or node.config.get("store_failures"):
+        if self._unusual or self._full_refresh:
             return Level.SHAPE
         return self.tracker.staleness(node.unique_id, self.code.hashes[node.unique_id])
 
     def execute(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
         """Runs a compiled node, by a shortcut if there is one."""
         try:
-            shortcut = self._test(node) if node.resource_type == "test" else self._model(node)
+            if node.resource_type == "test":
+                return self._test(node, with_dbt)
+            return with_dbt() if node.resource_type == "unit_test" else self._model(node, with_dbt)
         except (duckdb.Error, LakeError) as error:
             raise DbtRuntimeError(str(error)) from None
-        return shortcut or with_dbt()
 
     def finished(self, node: Any, result: Any) -> None:
-        node_id = node.unique_id
-        if node_id in self._untouched:
+        if result.message == UP_TO_DATE:
             return
-        is_test = node.resource_type in ("test", "unit_test")
-        relation = None if is_test or not node.is_relational else relation_of(node)
-        if result.status not in (RunStatus.Success, TestStatus.Pass):
-            self.tracker.forget(node_id)
+        before = self.tracker.states.get(node.unique_id)
+        warned = result.status == NodeStatus.Warn
+        code = self.code.hashes[node.unique_id]
+        self.learned_something |= not (warned and before and before.warned and before.code == code)
+        if result.status not in (NodeStatus.Success, NodeStatus.Pass, NodeStatus.Warn):
+            self.tracker.forget(node.unique_id)
             return
-        if relation and node_id not in self._patched:
-            self.tracker.wrote(relation)
-        self.tracker.finished(self._state(result.node if is_test else node, relation))
+        state = replace(self._state(node, before), warned=warned)
+        if state.relation and node.unique_id not in self._in_place:
+            self.tracker.wrote(state.relation, Level.SHAPE)
+        self.tracker.finished(state)
 
-    def _state(self, node: Any, relation: Relation | None) -> NodeState:
-        inspector, code = self.tracker.inspector, self.code.hashes[node.unique_id]
-        pure = self.code.is_repeatable(node) and not self._unusual
-        reads: list[Relation] = []
-        kind = node.config.get("materialized")
-        if node.resource_type not in ("seed", "unit_test"):
-            tree = inspector.parse(node.compiled_code)
-            reads = [read for read in relations_read(tree or {}) if read != relation]
-            before = self.tracker.states.get(node.unique_id)
-            known_pure = before and before.pure and before.code == code and kind != "incremental"
-            pure = pure and tree is not None and (known_pure or inspector.is_pure(tree))
-        view_sql = node.compiled_code if relation and kind == "view" else None
-        return NodeState(node.unique_id, code, relation, view_sql, tuple(reads), pure, "", {})
-
-    def _model(self, node: Any) -> Any:
-        if node.resource_type == "unit_test":
-            return None
-        staleness = self.staleness(node)
+    def _model(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
+        staleness, recipe = self.staleness(node), self._recipe(node)
         if staleness == Level.NONE:
-            self._untouched.add(node.unique_id)
-            return result_for(node, RunStatus.Success, "up to date")
-        kind = node.config.materialized
-        if getattr(node, "language", None) != "sql" or kind not in ("table", "incremental"):
-            return None
-        # Checked on every build, so that a wrong key shows at once rather than tomorrow.
-        split = self.declared_split(node) if kind == "table" else None
-        if staleness == Level.ROWS and kind == "table":
-            patch = refreshing.refresh(self.tracker, node.unique_id, node.compiled_code, split)
-            if patch:
-                self._patched.add(node.unique_id)
-                return result_for(node, RunStatus.Success, f"+{patch.added} -{patch.removed} rows")
-        self._keep_big_integers_exact(node)
-        return None
+            return result_for(node, RunStatus.Success, UP_TO_DATE)
+        if staleness == Level.ROWS and recipe.kind == "table":
+            self._in_place.add(node.unique_id)
+            state = self.tracker.states[node.unique_id]
+            return result_for(node, RunStatus.Success, refreshing.refresh(self.tracker, state))
+        # Checked in dev too, so that a wrong key shows long before prod meets it.
+        split = refreshing.declared_split(self.tracker, recipe)
+        if recipe.sql and node.config.materialized in ("table", "incremental"):
+            self._keep_big_integers_exact(node)
+        with refreshing.spilling_early(self.tracker, split if recipe.kind == "table" else None):
+            return with_dbt()
 
-    def declared_split(self, node: Any) -> Split | None:
-        key = node.config.meta.get("split_by")
-        if key is None:
-            return None
-        try:
-            return self.tracker.splitter.split(node.compiled_code, [str(key)], str(key))
-        except NotSplittable as reason:
-            raise LakeError(
-                f"{node.name} cannot be split by {key}: {reason}. "
-                "Choose a key that every group, window and join uses, or remove split_by."
-            ) from None
+    def _test(self, test: Any, with_dbt: Callable[[], Any]) -> Any:
+        recipe, only_rows = self._recipe(test), self.staleness(test) == Level.ROWS
+        if recipe.kind == "test" and screening.passes(
+            self.tracker, test.unique_id, recipe, only_rows_changed=only_rows
+        ):
+            return result_for(test, TestStatus.Pass, None)
+        return with_dbt()
 
     def _keep_big_integers_exact(self, node: Any) -> None:
         """DuckLake stores HUGEINT, which sum() of integers returns, as a double."""
@@ -133,47 +103,45 @@ class Nodes:
             return  # They may define what the query needs, and have not run yet.
         sql = node.compiled_code
         types = self.tracker.inspector.columns(f"(\n{sql}\n)")
-        wide = [ident(name) for name, kind in types.items() if kind.endswith("HUGEINT")]
-        if wide:
+        if wide := [ident(name) for name, kind in types.items() if kind.endswith("HUGEINT")]:
             casts = ", ".join(f"{name}::decimal(38, 0) as {name}" for name in wide)
             node.compiled_code = f"select * replace ({casts}) from (\n{sql}\n)"
 
-    def _test(self, test: Any) -> Any:
-        config = test.config
-        defaults = (config.fail_calc, config.warn_if, config.error_if) == (
-            "count(*)",
-            *["!= 0"] * 2,
-        )
-        if not defaults or self._unusual or config.store_failures:
-            return None
-        built_in = self.code.uses_only_built_in_macros(test)
-        metadata = getattr(test, "test_metadata", None)
-        name = metadata.name if metadata and built_in else None
-        split = self.declared_split(test)
-        passed = False
-        if self.staleness(test) == Level.ROWS:
-            if split is None and name in _SCOPED_TESTS:
-                split = self._natural_split(test)
-            if split:
-                passed = refreshing.passes_on_changed_keys(self.tracker, test.unique_id, split)
-        if name == "unique" and not passed:
-            passed = self._is_unique(test)
-        # Anything short of a clear pass is left to dbt, which runs the whole test and counts.
-        return result_for(test, TestStatus.Pass, None) if passed else None
+    def _state(self, node: Any, before: NodeState | None) -> NodeState:
+        inspector, code = self.tracker.inspector, self.code.hashes[node.unique_id]
+        recipe = self._recipe(node)
+        relation = None
+        if node.resource_type in ("model", "seed", "snapshot"):
+            relation = Relation.of(node.database, node.schema, node.identifier)
+        pure = self.code.is_repeatable(node) and not self._unusual
+        reads: list[Relation] = []
+        if recipe.sql:
+            tree = inspector.parse(recipe.sql)
+            reads = [read for read in relations_read(tree or {}) if read != relation]
+            known = before is not None and before.pure and before.recipe.sql == recipe.sql
+            pure = pure and tree is not None and (known or inspector.is_pure(tree))
+        return NodeState(node.unique_id, code, recipe, relation, tuple(reads), pure)
 
-    def _natural_split(self, test: Any) -> Split | None:
-        arguments = test.test_metadata.kwargs
-        keys = [
-            arguments[name].strip('"') for name in ("column_name", "field") if name in arguments
-        ]
-        try:
-            return self.tracker.splitter.split(test.compiled_code, keys)
-        except NotSplittable:
-            return None
-
-    def _is_unique(self, test: Any) -> bool:
-        reads = relations_read(self.tracker.inspector.parse(test.compiled_code) or {})
-        if len(reads) != 1 or not reads[0].database:
-            return False
-        con, column = self.tracker.con, test.test_metadata.kwargs["column_name"]
-        return not may_repeat(con, reads[0].sql, column, self.tracker.size_hint(reads[0]))
+    def _recipe(self, node: Any) -> Recipe:
+        if node.resource_type in ("seed", "unit_test") or node.language != "sql":
+            return Recipe("other", node.name)
+        config = node.config
+        recipe = Recipe("other", node.name, node.compiled_code)
+        key = config.meta.get("split_by")
+        recipe = replace(recipe, split_by=None if key is None else str(key))
+        if config.materialized in ("table", "view"):
+            return replace(recipe, kind=config.materialized)
+        if node.resource_type != "test":
+            return replace(recipe, split_by=None)
+        thresholds = (config.fail_calc, config.warn_if, config.error_if)
+        if thresholds != ("count(*)", "!= 0", "!= 0") or config.store_failures or self._unusual:
+            return recipe
+        recipe = replace(recipe, kind="test", only_warns=config.severity.lower() == "warn")
+        metadata = getattr(node, "test_metadata", None)
+        if not (metadata and self.code.uses_only_built_in_macros(node)):
+            return recipe
+        columns = [metadata.kwargs[k] for k in ("column_name", "field") if k in metadata.kwargs]
+        if not all(str(column).strip('"').isidentifier() for column in columns):
+            return recipe
+        parent = self.code.other_parent(node) if metadata.name == "relationships" else None
+        return replace(recipe, built_in_test=metadata.name, columns=columns, parent=parent)

@@ -1,7 +1,6 @@
 """What a run tells its user, through dbt's own log."""
 
 import logging
-from collections import Counter
 from typing import Any
 
 import duckdb
@@ -9,11 +8,9 @@ from dbt_common.events.base_types import EventLevel
 from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 
-from lake.building.records import RunRecord
 from lake.connection import Connection
 from lake.settings import Lake
 
-UP_TO_DATE = "Everything is up to date."
 _ROWS_SHOWN = 5
 
 
@@ -33,21 +30,6 @@ def failing_rows(con: Connection, test: Any) -> str:
         return f"The rows that fail {test.name} could not be read: {error}"
     lines = (", ".join(f"{name}={_shown(value)}" for name, value in row.items()) for row in rows)
     return "\n  ".join([f"Rows that fail {test.name} (up to {_ROWS_SHOWN}):", *lines])
-
-
-def commit_message(run: RunRecord) -> str:
-    built = sum(r.status == "success" and r.message != "up to date" for r in run.results)
-    statuses = Counter(result.status for result in run.results)
-    counts = {"built": built, "tests passed": statuses["pass"], "warned": statuses["warn"]}
-    summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-    source = f", git {run.git_commit}" if run.git_commit else ""
-    return f"{run.command}: {summary or 'done'} (invocation {run.invocation_id}{source})"
-
-
-def published(lake: Lake, snapshot: int, succeeded: bool) -> str:
-    if lake.is_prod:
-        return f"Published snapshot {snapshot} to prod."
-    return f"{'Built' if succeeded else 'What was built is kept'} in sandbox.{lake.name}."
 
 
 def conclude(lake: Lake, samples: list[str], outcome: str | None) -> None:

@@ -1,10 +1,8 @@
 """One dbt command that writes. On prod it is one transaction; a sandbox keeps each good node."""
 
 import json
-import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 import duckdb
@@ -13,14 +11,14 @@ from dbt_common.invocation import get_invocation_id
 
 from lake import writing
 from lake.building import records
-from lake.building.plan import PlanFile, digest
+from lake.building.link import Link
+from lake.building.plan import Plan, PlanFile, digest
+from lake.building.publishing import describe_run, publish
 from lake.building.timeline import Level
 from lake.building.tracker import Tracker
-from lake.catalog import current_snapshot
 from lake.dbt import reporting
 from lake.dbt.code import Code
 from lake.dbt.nodes import Nodes, result_for
-from lake.dbt.plugin import Link
 
 _BUILDS = ("build", "run", "seed", "snapshot")
 
@@ -42,7 +40,7 @@ class Run:
         if link.lake.is_prod:
             self._con.execute("begin")
         if flags.WHICH in _BUILDS:
-            tracker = Tracker(self._con, link.lake, link.attached)
+            tracker = Tracker(link)
             self._nodes = Nodes(tracker, Code(task.manifest, task.config), flags)
 
     def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
@@ -52,7 +50,7 @@ class Run:
         if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
             result = with_dbt()
         elif self.plan and nodes.staleness(node) == Level.NONE:
-            result = result_for(node, RunStatus.NoOp, "up to date")
+            result = result_for(node, RunStatus.NoOp, records.UP_TO_DATE)
         else:
             result = self._build_node(runner, nodes, with_dbt)
         if result.status == NodeStatus.Error:
@@ -63,36 +61,24 @@ class Run:
         return result
 
     def finish(self, succeeded: bool) -> None:
-        """Publishes a run that succeeded. A sandbox also remembers the good part of a failed one."""
+        """Publishes a run that succeeded. A sandbox also keeps the good part of a failed one."""
         lake, nodes = self._link.lake, self._nodes
         if lake.is_prod and not succeeded:
             return
+        new_code = self._new_manifest()
         if nodes and self.plan:
-            selected = {result.node.unique_id for result in self._results}
             if succeeded and self._selection_is_repeatable():
-                codes = {name: code for name, code in nodes.code.hashes.items() if name in selected}
-                self.plan.write(nodes.tracker.relations, codes)
-            idle = (NodeStatus.NoOp, NodeStatus.Warn)
-            if all(result.status in idle for result in self._results) and not self._new_manifest():
-                self._outcome = reporting.UP_TO_DATE
+                self.plan.write(nodes.tracker.relations, self._plan(nodes))
+            if not (new_code or nodes.learned_something):
+                self._outcome = "Everything is up to date." if succeeded else None
                 return
         if not lake.is_prod:
             self._con.execute("begin")
-        record = self._record()
-        if nodes:
-            nodes.tracker.save(record.invocation_id, nodes.code.hashes)
-        if nodes and lake.is_prod:
-            records.record_published(self._con, lake, record)
-            if code := self._new_manifest():
-                manifest = self._task.manifest.writable_manifest().to_dict(
-                    context={"artifact": True}
-                )
-                records.save_manifest(self._con, lake, code, json.dumps(manifest, default=str))
-        details = {"invocation_id": record.invocation_id, "git_commit": record.git_commit}
-        message = reporting.commit_message(record)
-        note = writing.Commit("build" if nodes else "dbt", message, details)
-        writing.commit(self._con, self._link.settings, lake, note)
-        self._outcome = reporting.published(lake, current_snapshot(self._con, lake), succeeded)
+        if new_code:
+            manifest = self._task.manifest.writable_manifest().to_dict(context={"artifact": True})
+            records.save_manifest(self._con, lake, new_code, json.dumps(manifest, default=str))
+        tracking = (nodes.tracker, nodes.code.hashes) if nodes else (None, None)
+        self._outcome = publish(self._link, self._record(), *tracking)
 
     def close(self, error: BaseException | None) -> None:
         """Undoes whatever was not published, and says how things stand."""
@@ -113,8 +99,20 @@ class Run:
             self._con.execute("begin")
             result = with_dbt()
             self._con.execute("rollback" if result.status == NodeStatus.Error else "commit")
+            if result.status == NodeStatus.Error:
+                nodes.tracker.forget_feeds()
         nodes.finished(runner.node, result)
         return result
+
+    def _plan(self, nodes: Nodes) -> Plan:
+        ran = (result.node.unique_id for result in self._results)
+        has_hooks = any(n.resource_type == "operation" for n in self._task.manifest.nodes.values())
+        options = self._flags.WARN_ERROR_OPTIONS
+        warnings_fail = self._flags.WARN_ERROR or (options and options.error)
+        return Plan(
+            codes={name: nodes.code.hashes[name] for name in ran if name in nodes.code.hashes},
+            can_replay=not (has_hooks or warnings_fail or self._flags.WRITE_JSON),
+        )
 
     def _selection_is_repeatable(self) -> bool:
         """Whether the same files and flags always select the same nodes."""
@@ -144,20 +142,11 @@ class Run:
             for result in self._results
         ]
         cause = "Interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "")
-        return records.RunRecord(
-            invocation_id=get_invocation_id(),
-            finished_at=datetime.now(UTC).replace(tzinfo=None),
-            author=self._link.settings.user,
-            git_commit=self._git_commit(),
-            command=f"dbt {self._flags.WHICH}",
-            results=results,
-            error=records.without_values(cause) or None,
+        command = f"dbt {self._flags.WHICH}"
+        return describe_run(
+            self._link.settings,
+            get_invocation_id(),
+            command,
+            results,
+            records.without_values(cause),
         )
-
-    def _git_commit(self) -> str | None:
-        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        try:
-            found = subprocess.run(command, cwd=self._link.settings.root, capture_output=True)
-        except FileNotFoundError:
-            return None
-        return found.stdout.decode().strip() or None

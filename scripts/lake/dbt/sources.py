@@ -5,8 +5,8 @@ from typing import Any
 
 import duckdb
 
+from lake.building.link import Link
 from lake.building.queries import Relation
-from lake.dbt.plugin import Link
 from lake.errors import LakeError
 from lake.sql import ident
 

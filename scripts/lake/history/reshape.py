@@ -5,7 +5,6 @@ Nothing is renamed: ALTER then RENAME in one transaction corrupts a lake (duckdb
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 
 import duckdb
 
@@ -48,10 +47,15 @@ def reshape(
         for (schema, name, _), body in wanted.macros.items() - now.macros.items()
     }
     failed = _create_in_any_order(con, statements)
+    for relation in new:
+        name = relation.sql(alias)
+        if keys := ", ".join(relation.partitioned_by):
+            con.execute(f"alter table {name} set partitioned by ({keys})")
+        if keys := ", ".join(relation.sorted_by):
+            con.execute(f"alter table {name} set sorted by ({keys})")
     for key, relation in wanted.relations.items():
         if str(relation) not in failed:
-            bare = replace(relation, comments={}, partitioned_by=[], sorted_by=[])
-            _trim(con, alias, bare if relation in new else now.relations[key], relation)
+            _comment(con, alias, relation, {} if relation in new else now.relations[key].comments)
 
 
 def checksum(con: Connection, source: str) -> tuple[int, int | None]:
@@ -92,19 +96,12 @@ def _create_in_any_order(con: Connection, statements: dict[str, str]) -> set[str
         statements = {name: statements[name] for name in errors}
 
 
-def _trim(con: Connection, alias: str, now: Relation, wanted: Relation) -> None:
+def _comment(con: Connection, alias: str, wanted: Relation, now: Mapping[str | None, str]) -> None:
     name = wanted.sql(alias)
-    for column in now.comments.keys() | wanted.comments.keys():
-        if now.comments.get(column) != (text := wanted.comments.get(column)):
+    for column in now.keys() | wanted.comments.keys():
+        if now.get(column) != (text := wanted.comments.get(column)):
             on = f"{_kind(wanted)} {name}" if column is None else f"column {name}.{ident(column)}"
             con.execute(f"comment on {on} is {literal(text)}")
-    for clause, old, new in (
-        ("partitioned by", now.partitioned_by, wanted.partitioned_by),
-        ("sorted by", now.sorted_by, wanted.sorted_by),
-    ):
-        if old != new:
-            change = f"set {clause} ({', '.join(new)})" if new else f"reset {clause}"
-            con.execute(f"alter table {name} {change}")
 
 
 def _kind(relation: Relation) -> str:

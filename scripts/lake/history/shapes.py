@@ -61,8 +61,12 @@ class Relation:
 
     @property
     def definition(self) -> object:
-        """Equal for two relations that one CREATE statement could have made."""
-        return self.query, self.aliases, [each[1:] for each in self.fields]
+        """What a rollback cannot change in place.
+
+        Layout counts: DuckLake 1.0 crashes on RESET PARTITIONED BY and INSERT in one transaction.
+        """
+        columns = [each[1:] for each in self.fields]
+        return self.query, self.aliases, columns, self.partitioned_by, self.sorted_by
 
     @property
     def trimmings(self) -> object:

@@ -1,6 +1,7 @@
 """What is wrong with a file, and how a refusal says so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lake.errors import LakeError
@@ -43,6 +44,15 @@ class Refusal(LakeError):
             lines.append(f"... and {rest:,} more.")
         lines += dict.fromkeys(printable(fault.remedy) for fault in shown)
         return "\n".join(filter(None, [*lines, self.note]))
+
+
+@contextmanager
+def ending_with(state: str) -> Iterator[None]:
+    """Ends a Refusal with the state that things are in."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.faults, refusal.more, f"{refusal.note} {state}".strip()) from None
 
 
 def refuse(path: str, cause: str, remedy: str, line: int | None = None) -> Refusal:

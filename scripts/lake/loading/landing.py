@@ -8,9 +8,9 @@ from lake.connection import Connection
 from lake.duplicates import may_repeat
 from lake.loading.evolution import Evolution
 from lake.loading.faults import printable
-from lake.loading.modes import POSITION, Comparison
+from lake.loading.modes import Comparison
 from lake.loading.reading.batches import Batch, NotClean, reading
-from lake.loading.reading.checking import Checked
+from lake.loading.reading.checking import POSITION, Checked
 from lake.loading.reading.layouts import Delivery
 from lake.loading.reading.opening import Opener
 from lake.loading.report import Counts

@@ -1,7 +1,6 @@
 """`lake load`: one call is one transaction across all its tables."""
 
 import json
-import logging
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from lake.errors import LakeError
 from lake.identity import INTERNAL_SCHEMA
 from lake.loading import evolution, ledger, skipping
 from lake.loading.declarations import landing_tables, of_source
-from lake.loading.faults import SHOWN, Refusal, counted, printable
+from lake.loading.faults import SHOWN, counted, ending_with, printable
 from lake.loading.files import File, find_files
 from lake.loading.landing import Landing, Stamp
 from lake.loading.matching import match_files
@@ -26,10 +25,9 @@ from lake.loading.reading.checking import Checked, check
 from lake.loading.reading.layouts import Delivery
 from lake.loading.report import Counts, Report, TableReport
 from lake.loading.tables import LandingTable
+from lake.loading.verdict import judge
 from lake.loading.workspace import Workspace, new_workspace
 from lake.settings import Lake, Settings
-
-log = logging.getLogger(__name__)
 
 
 def load(
@@ -57,13 +55,9 @@ def load(
     # A source's other tables come too, so that a changed declaration reaches all of them.
     offered = {table: offered.get(table, []) for table in tables if table.source in sources}
     report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
-    with new_workspace(settings) as workspace:
+    with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
         job = _Load(settings, lake, workspace, offered, report, force, max_rejects, progress)
-        try:
-            job.preview() if dry_run else job.run()
-        except Refusal as refusal:
-            note = " ".join(filter(None, [refusal.note, "Nothing was loaded."]))
-            raise Refusal(refusal.faults, refusal.more, note) from None
+        job.preview() if dry_run else job.run()
     return report
 
 
@@ -123,7 +117,7 @@ class _Load:
             if files or str(table).lower() in stored
         ]
         self.workspace.check_unchanged()
-        _judge([landing.checked for landing in landings], self.max_rejects)
+        judge([landing.checked for landing in landings], self.max_rejects)
         return landings
 
     def _plan(self, con: Connection, table: LandingTable, stored: dict[str, str] | None) -> Landing:
@@ -208,27 +202,12 @@ class _Load:
 
     def _finish(self, landings: Sequence[Landing], counts: list[list[Counts]]) -> None:
         for landing, own in zip(landings, counts, strict=True):
-            for notice in landing.notices:
-                log.info(notice)
+            self.report.notices += landing.notices
             paths = (delivery.file.path for delivery in landing.deliveries)
             skipped = {f.path: why for f, why in self.skipped.get(str(landing.table), {}).items()}
             if own or skipped:
                 landed = dict(zip(paths, own, strict=True))
                 self.report.tables.append(TableReport(landing.table, landed, skipped))
-
-
-def _judge(checks: Sequence[Checked], max_rejects: int) -> None:
-    rejects = [reject for checked in checks for reject in checked.rejects]
-    faults = [fault for checked in checks for fault in checked.faults]
-    faults += (fault for reject in rejects for fault in reject.faults)
-    bad_rows = sum(checked.bad_rows for checked in checks)
-    if fatal := [fault for fault in faults if not fault.rejectable]:
-        shown = [*fatal, *(fault for fault in faults if fault.rejectable)]
-        note = "--max-rejects does not cover the first fault." if max_rejects else ""
-        raise Refusal(shown, bad_rows - len(rejects), note)
-    if bad_rows > max_rejects:
-        note = f"--max-rejects {bad_rows} would set aside {counted(bad_rows, 'row')} and land the rest."
-        raise Refusal(faults, bad_rows - len(rejects), note)
 
 
 def _merge_key(table: LandingTable) -> str:

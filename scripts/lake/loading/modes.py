@@ -6,13 +6,11 @@ from functools import cached_property
 
 from lake.connection import Connection
 from lake.duplicates import may_repeat
-from lake.loading.reading.checking import Checked
+from lake.loading.reading.checking import POSITION, Checked
 from lake.loading.report import Counts
 from lake.loading.tables import LandingTable
-from lake.loading.workspace import file_list
 from lake.sql import ident, literals
 
-POSITION = "_lake_position"
 _FEW_ROWS = 2000  # Up to this many are fetched by their row numbers.
 
 
@@ -169,16 +167,7 @@ class Comparison:
 
     @cached_property
     def _incoming(self) -> str:
-        selects = []
-        for columns in dict.fromkeys(part.columns for part in self.checked.parts):
-            places = {name: f"c{at}" for at, name in enumerate(columns)}
-            listed = ", ".join(
-                f"{places.get(name, 'null')}::{data_type} as {ident(name)}"
-                for name, data_type in self.columns.items()
-            )
-            files = file_list(part.path for part in self.checked.parts if part.columns == columns)
-            selects.append(f"select {listed}, position as {POSITION} from read_parquet({files})")
-        return f"({' union all '.join(selects)})"
+        return self.checked.rows(self.columns)
 
     def _keep(self, name: str, query: str) -> None:
         self.con.execute(f"create or replace temp table {name} as {query}")

@@ -35,4 +35,5 @@ class Report:
     dry_run: bool
     tables: list[TableReport] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     snapshot: int | None = None  # None when nothing was committed

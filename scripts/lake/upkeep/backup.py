@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
 from filelock import FileLock, Timeout
 
 from lake import identity, storage
@@ -101,17 +102,20 @@ def catalog_tables(con: Connection, database: str, schema: str) -> set[str]:
 
 
 def copy_catalog(
-    con: Connection, source: tuple[str, str], destination: tuple[str, str], data_path: str
+    con: Connection,
+    tables: set[str],
+    source: tuple[str, str],
+    destination: tuple[str, str],
+    data_path: str,
 ) -> None:
     """Replaces one catalog's rows with another's. Each is given as its database and schema."""
-    wanted, present = catalog_tables(con, *source), catalog_tables(con, *destination)
-    for table in sorted(wanted | present):
+    for table in sorted(tables):
         old, new = ident(*source, table), ident(*destination, table)
-        if table not in present:
-            con.execute(f"create table {new} as from {old}")
-            continue
-        con.execute(f"delete from {new}")
-        if table in wanted and table != "ducklake_files_scheduled_for_deletion":
+        try:
+            con.execute(f"delete from {new}")
+        except duckdb.CatalogException:  # Another client has inlined rows in a table of their own.
+            con.execute(f"create table {new} as from {old} limit 0")
+        if table != "ducklake_files_scheduled_for_deletion":
             con.execute(f"insert into {new} by name from {old}")
     con.execute(f"""
         update {ident(*destination, "ducklake_metadata")} set value = {literal(data_path)}
@@ -151,7 +155,7 @@ def _back_up(con: Connection, settings: Settings, folder: Path) -> Copied:
                 f"The backup in {folder} reaches snapshot {previous}, and this lake only "
                 f"{snapshot}. Choose another folder, so that the newer copy is kept."
             )
-        copy_catalog(con, source, ("backup", "main"), data)
+        copy_catalog(con, catalog_tables(con, *source), source, ("backup", "main"), data)
         sizes = _sizes(con, lake)
         there = {file.name: file.size for file in storage.list_files(settings, data)}
         new = [name for name in sizes if name not in checksums or there.get(name) != sizes[name]]

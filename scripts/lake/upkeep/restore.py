@@ -19,6 +19,7 @@ from lake.upkeep.backup import (
     Copied,
     attach_backup,
     attach_with_catalog,
+    catalog_tables,
     copy_catalog,
     data_folder,
     digest,
@@ -116,9 +117,10 @@ def _install_catalog(con: Connection, settings: Settings, claim: str) -> None:
     lake = settings.prod
     if lake.catalog_file:
         lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
+    tables = catalog_tables(con, "backup", "main")  # First: listing fails beside a damaged lake.
     destination = attach_with_catalog(con, settings, writable=True)
     con.execute("begin")
-    copy_catalog(con, ("backup", "main"), destination, lake.data_path)
+    copy_catalog(con, tables, ("backup", "main"), destination, lake.data_path)
     options = metadata(lake, "metadata")
     con.execute(f"delete from {options} where key = '{identity.CLAIM}'")
     con.execute(f"insert into {options} (key, value) values ('{identity.CLAIM}', '{claim}')")

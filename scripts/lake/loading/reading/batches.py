@@ -44,14 +44,12 @@ class Batch:
     def fields(self) -> dict[str, Column]:
         """Each column that the files have, by the SQL for its text."""
         declared = {column.name: column for column in self.table.columns}
-        fields = {}
+        fields, typed = {}, dict(self.layout.typed)
         for at, name in enumerate(self.layout.fields):
             if name is not None:
                 column = declared.get(name) or Column(name, spelling=self.table.spelling)
                 text = values.without_nulls(f"f{at}", column, self.layout.delimiter is not None)
-                fields[text] = (
-                    values.natively_typed(column) if name in self.layout.typed else column
-                )
+                fields[text] = values.natively_typed(column) if name in typed else column
         return fields
 
     @property

@@ -5,7 +5,7 @@ any spelling, after a survey of the file; a copy with line numbers, to find and 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,8 +19,9 @@ from lake.loading.reading.reasons import explain
 from lake.loading.reading.styles import Styles
 from lake.loading.tables import LandingTable
 from lake.loading.workspace import Workspace, file_list
-from lake.sql import literal
+from lake.sql import ident, literal
 
+POSITION = "_lake_position"
 _SMALL_BYTES = 4 * 2**20
 
 
@@ -48,6 +49,19 @@ class Checked:
     bad_rows: int = 0
     faults: list[Fault] = field(default_factory=list)  # of whole files
     notices: list[str] = field(default_factory=list)
+
+    def rows(self, columns: Mapping[str, str]) -> str:
+        """A relation of the good rows, with POSITION and `columns`, which gives each one's type."""
+        selects = []
+        for names in dict.fromkeys(part.columns for part in self.parts):
+            places = {name: f"c{at}" for at, name in enumerate(names)}
+            listed = ", ".join(
+                f"{places.get(name, 'null')}::{data_type} as {ident(name)}"
+                for name, data_type in columns.items()
+            )
+            files = file_list(part.path for part in self.parts if part.columns == names)
+            selects.append(f"select {listed}, position as {POSITION} from read_parquet({files})")
+        return f"({' union all '.join(selects)})"
 
 
 def check(

@@ -12,7 +12,7 @@ from lake.loading.reading.layouts import Delivery, Layout, Numbered, Opened, wri
 from lake.loading.reading.records import BLANK, Text, broken_quote
 from lake.loading.workspace import CHUNK_BYTES, Workspace
 
-_SPACED_QUOTES = re.compile(b'" +"')
+_TRAPS = {b'"': re.compile(b'" +"'), b"\r": re.compile(b"\n\r[^\n]")}
 _OVERLAP = 256
 
 
@@ -29,7 +29,7 @@ def open_quickly(
         path = workspace.new_path()
         with path.open("w", encoding="utf-8", newline="") as copy:
             copy.writelines(islice(text.lines(), header.line - 1, None))
-    if _has_spaced_quotes(path):
+    if _would_be_misread(path):
         return None
     layout = Layout("csv", header.fields, delimiter, header.newline)
     return Opened(delivery, path, layout, rows_seen=header.rows_seen)
@@ -69,14 +69,13 @@ def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterato
         yield line, raw if keep_raw else "", problem, ()
 
 
-def _has_spaced_quotes(path: Path) -> bool:
-    # DuckDB reads the broken field `"a" "b"` as `a b`, even in strict mode.
+def _would_be_misread(path: Path) -> bool:
+    """Even in strict mode, DuckDB reads `"a" "b"` as `a b`, and loses a byte after a stray CR."""
     with path.open("rb", buffering=0) as stream:
         tail = b""
         while chunk := stream.read(CHUNK_BYTES):
-            if b'"' in chunk and (
-                _SPACED_QUOTES.search(chunk) or _SPACED_QUOTES.search(tail + chunk[:_OVERLAP])
-            ):
-                return True
+            for piece in (tail + chunk[:_OVERLAP], chunk):
+                if any(byte in piece and trap.search(piece) for byte, trap in _TRAPS.items()):
+                    return True
             tail = chunk[-_OVERLAP:]
     return False

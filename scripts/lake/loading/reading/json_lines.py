@@ -32,7 +32,7 @@ def open_numbered(
     fields = [
         name or f"unnamed_{at}" for at, name in enumerate(names.checked(text.path, [*keys]), 1)
     ]
-    typed = frozenset(name for at, name in enumerate(fields) if at not in with_strings)
+    typed = tuple((name, "") for at, name in enumerate(fields) if at not in with_strings)
     return Opened(delivery, path, Layout("numbered", tuple(fields), typed=typed), longest)
 
 

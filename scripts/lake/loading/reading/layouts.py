@@ -30,7 +30,8 @@ class Layout:
     fields: tuple[str | None, ...]  # the column of each field; None for one that must be empty
     delimiter: str | None = None  # None when the format can tell an empty text from no value
     newline: str = "\n"  # DuckDB must find it by itself: told CRLF, it reads no rows.
-    typed: frozenset[str] = frozenset()  # columns that the format holds as numbers or times
+    # The columns that the format does not hold as text, each with its type, if it has just one.
+    typed: tuple[tuple[str, str], ...] = ()
     selects: tuple[str, ...] = ()  # Parquet's fields as text
 
     @property

@@ -25,7 +25,7 @@ def open_quickly(con: Connection, delivery: Delivery, path: Path, names: Names) 
             _check_precision(con, shown, path)
     fields = [name or f"unnamed_{at}" for at, name in enumerate(names.checked(shown, [*stored]), 1)]
     kinds = dict(zip(fields, stored.values(), strict=True))
-    typed = frozenset(name for name, kind in kinds.items() if kind not in ("VARCHAR", "BLOB"))
+    typed = tuple(pair for pair in kinds.items() if pair[1] not in ("VARCHAR", "BLOB"))
     selects = tuple(_as_text(ident(name), kind) for name, kind in stored.items())
     return Opened(delivery, path, Layout("parquet", tuple(fields), typed=typed, selects=selects))
 

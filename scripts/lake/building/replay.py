@@ -1,0 +1,85 @@
+"""A day's run without dbt: when only rows have changed, the SQL that dbt compiled still holds."""
+
+import logging
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+
+import duckdb
+
+from lake import writing
+from lake.building import refreshing, screening
+from lake.building.link import Link
+from lake.building.publishing import describe_run, publish
+from lake.building.records import UP_TO_DATE, NodeResult
+from lake.building.state import NodeState
+from lake.building.timeline import Level
+from lake.building.tracker import Tracker
+from lake.errors import LakeError
+
+log = logging.getLogger(__name__)
+
+
+def stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] | None:
+    """The nodes that may have to run, or None if any needs dbt. It uses up the tracker."""
+    stale = []
+    for node_id, code in codes.items():
+        level = tracker.staleness(node_id, code)
+        if level == Level.NONE:
+            continue
+        if level == Level.SHAPE or tracker.states[node_id].recipe.kind == "other":
+            return None
+        stale.append(state := tracker.states[node_id])
+        if state.relation:
+            tracker.wrote(state.relation, Level.ROWS)
+    return stale
+
+
+def replay(link: Link, codes: Mapping[str, str]) -> str | None:
+    """Runs the stale nodes and publishes. None means that nothing was done, and dbt should run."""
+    link.con.execute("begin")
+    try:
+        tracker = Tracker(link)
+        try:
+            results = [_run(tracker, node_id, code) for node_id, code in codes.items()]
+        except (duckdb.Error, LakeError):
+            log.info("That did not go through. Starting dbt, for its full report.")
+            return None
+        done = [result for result in results if result.status != "no-op"]
+        log.info("%d ran, %d were up to date.", len(done), len(results) - len(done))
+        if all(result.status == "warn" for result in done):
+            return "Everything is up to date."
+        run = describe_run(link.settings, str(uuid.uuid4()), "lake build", results)
+        return publish(link, run, tracker)
+    finally:
+        writing.roll_back(link.con)
+
+
+def _run(tracker: Tracker, node_id: str, code: str) -> NodeResult:
+    level = tracker.staleness(node_id, code)
+    if level == Level.NONE:
+        return NodeResult(node_id, "no-op", UP_TO_DATE, None, 0)
+    if level == Level.SHAPE or tracker.states[node_id].recipe.kind == "other":
+        raise LakeError("Another writer has changed more than rows.")
+    started, state = time.perf_counter(), tracker.states[node_id]
+    recipe, failures = state.recipe, None
+    if recipe.kind == "table":
+        status, message = "success", refreshing.refresh(tracker, state)
+    else:
+        failures = _failures(tracker, state)
+        if failures and not recipe.only_warns:
+            raise LakeError(f"The test {recipe.name} fails.")
+        status, message = ("warn", f"{failures} rows") if failures else ("pass", "")
+    tracker.finished(replace(state, warned=bool(failures)))
+    seconds = round(time.perf_counter() - started, 3)
+    label = {"success": "OK", "pass": "PASS", "warn": "WARN"}[status]
+    log.info("%-4s %5.2fs  %s", label, seconds, f"{recipe.name}  {message}".rstrip())
+    return NodeResult(node_id, status, message, failures, seconds)
+
+
+def _failures(tracker: Tracker, test: NodeState) -> int:
+    if screening.passes(tracker, test.node_id, test.recipe, only_rows_changed=True):
+        return 0
+    [(count,)] = tracker.con.execute(f"select count(*) from (\n{test.recipe.sql}\n)").fetchall()
+    return int(count)

@@ -1,0 +1,1 @@
+"""A lake that a team shares on PostgreSQL: members, their permissions and their sandboxes."""

@@ -1,0 +1,54 @@
+"""A test that is scoped to changed rows, or skipped, catches what the whole test would."""
+
+import pytest
+
+import lake
+
+ORDER = "(select min(id) from landing_jaffle.raw_orders where subtotal > 0)"
+FAULTS = {
+    "unique_stg_orders_order_id": (
+        f"insert into landing_jaffle.raw_orders from landing_jaffle.raw_orders where id = {ORDER}"
+    ),
+    "unique_stg_order_items_order_item_id": f"""
+        update landing_jaffle.raw_items set id = (select max(id) from landing_jaffle.raw_items)
+        where order_id = {ORDER}""",
+    "not_null_stg_orders_ordered_at": (
+        f"update landing_jaffle.raw_orders set ordered_at = null where id = {ORDER}"
+    ),
+    "order_total_is_subtotal_plus_tax": (
+        f"update landing_jaffle.raw_orders set tax_paid = tax_paid + 1 where id = {ORDER}"
+    ),
+    # A changed child, and a parent that goes while its children stay as they were.
+    "relationships_fct_order_items_product_id": (
+        f"update landing_jaffle.raw_items set sku = 'NEW-1' where order_id = {ORDER}"
+    ),
+    "relationships_fct_orders_customer_id": """
+        delete from landing_jaffle.raw_customers
+        where id = (select min(customer) from landing_jaffle.raw_orders)""",
+}
+
+
+@pytest.mark.parametrize("test", FAULTS)
+def test_a_planted_fault_blocks_the_release(shop, test):
+    with lake.connect(project=shop.root, write=True) as con:
+        con.execute(FAULTS[test])
+    before = shop.snapshot()
+    output = shop.lake("build", "--target", "prod", ok=False).output
+    assert "Starting dbt" in output  # The quick run found it first.
+    assert f"Rows that fail {test}" in output
+    assert shop.snapshot() == before
+
+
+def test_rows_that_a_model_lost_fail_the_reconciliation(shop):
+    model = shop.root / "models/marts/fct_store_days.sql"
+    model.write_text(model.read_text() + "where order_count > 12\n")
+    output = shop.lake("build", "--target", "prod", ok=False).output
+    assert "figure=revenue" in output
+
+
+def test_a_model_built_without_its_tests_is_tested_by_the_next_build(shop):
+    with lake.connect(project=shop.root, write=True) as con:
+        con.execute(FAULTS["order_total_is_subtotal_plus_tax"])
+    shop.dbt("run", "--target", "prod")
+    output = shop.lake("build", "--target", "prod", ok=False).output
+    assert "Rows that fail order_total_is_subtotal_plus_tax" in output

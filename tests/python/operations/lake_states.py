@@ -1,0 +1,74 @@
+"""Ways to change a test lake, and to record all that it holds."""
+
+import os
+import sqlite3
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from lake import storage
+from lake.changing import Change
+from lake.reading import reader
+
+
+def write(project, sql, message=None, target="prod"):
+    """Commits the statements, and returns the new snapshot."""
+    settings = project.settings
+    with Change(settings, settings.lake_for(target), message) as change:
+        change.execute(sql)
+    return change.snapshot
+
+
+def contents(project, at=None, views=True):
+    """Every table's and view's columns, comments and rows, read by DuckDB alone."""
+    with reader(project.settings, at=at) as con:
+        listed = "select database_name, schema_name, {0}_name, comment from duckdb_{0}s()"
+        kinds = ("table", "view") if views else ("table",)
+        relations = con.execute(f"""
+            select * exclude (database_name) from ({" union all ".join(map(listed.format, kinds))})
+            where database_name = 'datalake' and table_name != 'about'
+        """).fetchall()
+        commented = con.execute("""
+            select schema_name, table_name, list((column_name, comment) order by column_index)
+            from duckdb_columns() semi join duckdb_tables() using (database_name, table_oid)
+            where database_name = 'datalake' and comment is not null group by all
+        """).fetchall()
+        column_comments = {(schema, name): found for schema, name, found in commented}
+        return {
+            f"{schema}.{name}": (
+                comment,
+                column_comments.get((schema, name)),
+                con.execute(f'describe "{schema}"."{name}"').fetchall(),
+                Counter(
+                    con.execute(f'select columns(*)::text from "{schema}"."{name}"').fetchall()
+                ),
+            )
+            for schema, name, comment in relations
+        }
+
+
+def stored(project):
+    settings = project.settings
+    return {file.name for file in storage.list_files(settings, settings.prod.data_path)}
+
+
+def live_files(project, table, schema="main"):
+    found = project.rows(f"from ducklake_list_files('datalake', '{table}', schema => '{schema}')")
+    return [Path(row[0]) for row in found]
+
+
+def age_files(project, days):
+    then = time.time() - days * 86400
+    for path in Path(project.settings.prod.data_path).rglob("*"):
+        os.utime(path, (then, then))
+
+
+def age_snapshots(project, up_to, days):
+    """Backdates snapshots in a SQLite catalog."""
+    with closing(sqlite3.connect(project.settings.prod.catalog_file)) as db, db:
+        db.execute(
+            "update ducklake_snapshot set snapshot_time = datetime('now', ?) || '+00' "
+            "where snapshot_id <= ?",
+            (f"-{days} days", up_to),
+        )
