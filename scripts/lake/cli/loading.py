@@ -35,7 +35,8 @@ _LISTED = 10
     metavar="N",
     help="Set aside up to N bad rows in _lake.rejects, and land the rest.",
 )
-def load(paths: tuple[str, ...], **options: Any) -> None:
+@click.option("--spark", metavar="MASTER", help="Read and check the files on this Spark cluster.")
+def load(paths: tuple[str, ...], spark: str | None, **options: Any) -> None:
     """Land files in the tables that the source YAML declares, as one transaction.
 
     PATHS are files, folders, globs or s3:// URLs.
@@ -44,7 +45,15 @@ def load(paths: tuple[str, ...], **options: Any) -> None:
     Example:
       lake load exports/ --dry-run
     """
-    run_load(load_settings(), paths, **options)
+    settings = load_settings()
+    if spark is None:
+        run_load(settings, paths, **options)
+        return
+    from lake.spark.loading import spark_reader
+
+    lake = settings.lake_for(options["target"])
+    with spark_reader(settings, lake, spark, dry_run=options["dry_run"]) as reader:
+        run_load(settings, paths, reader=reader, **options)
 
 
 def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) -> "Report":
@@ -140,7 +149,8 @@ def add_source(name: str, paths: tuple[str, ...], **options: Any) -> None:
         for column, value in each.doubts.items():
             say(
                 printable(f"{each.table.name}.{column} stays text, because {value} is ambiguous ")
-                + "or does not fit. To type it, set data_type, and date_format or decimal_separator."
+                + "or does not fit. To type it, set data_type, "
+                "and date_format or decimal_separator."
             )
         if not each.table.key:
             effect = "replace its rows" if each.table.mode == "replace" else "add to its rows"

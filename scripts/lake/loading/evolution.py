@@ -92,7 +92,7 @@ def check_key(con: Connection, evolution: Evolution) -> None:
 
 
 def _evolve(con: Connection, evolution: Evolution, column: Column, kinds: dict[str, str]) -> str:
-    """Notes how the stored columns in `kinds` become `column`, and returns the SQL for its value."""
+    """Notes how the stored columns in `kinds` become `column`, and returns its value's SQL."""
     name, wanted = ident(column.name), column.data_type
 
     def note(change: str, *alterations: str) -> None:

@@ -82,9 +82,9 @@ class Landing:
                 or workspace.fetch(delivery.file).stat().st_size < STREAM_BYTES
             ):
                 break
-            if mode != "append" and self.evolution and not self.streamed:
-                if con.execute(f"select 1 from {self.relation} limit 1").fetchall():
-                    break
+            may_clash = mode != "append" and self.evolution and not self.streamed
+            if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():
+                break
             self.streamed.append(Batch(self.table, (opener.quickly(delivery),)))
 
     def preview(self, con: Connection) -> list[Counts]:

@@ -20,8 +20,9 @@ from lake.loading.files import File, find_files
 from lake.loading.landing import Landing, Stamp
 from lake.loading.matching import match_files
 from lake.loading.memory import limit_memory
+from lake.loading.reader import Reader
 from lake.loading.reading.batches import NotClean
-from lake.loading.reading.checking import Checked, check
+from lake.loading.reading.checking import Checked
 from lake.loading.reading.layouts import Delivery
 from lake.loading.report import Counts, Report, TableReport
 from lake.loading.tables import LandingTable
@@ -39,6 +40,7 @@ def load(
     force: bool = False,
     dry_run: bool = False,
     max_rejects: int = 0,
+    reader: Reader | None = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Report:
     """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
@@ -56,7 +58,10 @@ def load(
     offered = {table: offered.get(table, []) for table in tables if table.source in sources}
     report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
     with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
-        job = _Load(settings, lake, workspace, offered, report, force, max_rejects, progress)
+        reader = reader or Reader()
+        job = _Load(
+            settings, lake, workspace, reader, offered, report, force, max_rejects, progress
+        )
         job.preview() if dry_run else job.run()
     return report
 
@@ -66,6 +71,7 @@ class _Load:
     settings: Settings
     lake: Lake
     workspace: Workspace
+    reader: Reader
     offered: Mapping[LandingTable, list[File]]
     report: Report
     force: bool
@@ -75,7 +81,7 @@ class _Load:
     checks: dict[tuple[LandingTable, tuple[Delivery, ...]], Checked] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.digests = skipping.Digests(self.workspace, self.settings.home)
+        self.digests = skipping.Digests(self.workspace, self.reader, self.settings.home)
         self.ledger = ledger.Ledger({})
         self.skipped: dict[str, dict[File, str]] = {}
 
@@ -87,7 +93,9 @@ class _Load:
             self._finish(landings, [landing.preview(con) for landing in landings])
 
     def run(self) -> None:
-        if not (self.lake.catalog_file and self.lake.catalog_file.exists()):
+        if self.reader.is_local and not (
+            self.lake.catalog_file and self.lake.catalog_file.exists()
+        ):
             # Files are checked first, so that a refusal leaves no empty lake behind.
             with connection.new_connection(self.settings) as con:
                 if not connection.exists(con, self.settings, self.lake):
@@ -134,13 +142,13 @@ class _Load:
         if change and table.mode == "merge" and (change.rewrites or (deliveries and is_new_key)):
             evolution.check_key(con, change)
         landing = Landing(change.table if change else table, self.lake, change, deliveries)
-        if not self.report.dry_run and str(table) not in self.not_clean:
+        if self.reader.is_local and not self.report.dry_run and str(table) not in self.not_clean:
             landing.choose_streams(con, self.workspace)
         if landing.staged:
             task = landing.table, tuple(landing.staged)
             if task not in self.checks:
                 self.progress(_step("Checking", landing.table, landing.staged))
-                self.checks[task] = check(con, self.workspace, *task, self.max_rejects)
+                self.checks[task] = self.reader.check(con, self.workspace, *task, self.max_rejects)
             landing.checked = self.checks[task]
         return landing
 

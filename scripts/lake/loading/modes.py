@@ -129,7 +129,8 @@ class Comparison:
         net = last if first == last else last + 1
         if first != last:
             sides += [
-                f"select {names}, {POSITION} + 1, -1 from {self._incoming} where {POSITION} < {last}",
+                f"select {names}, {POSITION} + 1, -1 from {self._incoming} "
+                f"where {POSITION} < {last}",
                 f"select {names}, {net}, 1 from {self._incoming} where {POSITION} = {last}",
                 f"select {names}, {net}, -1 from {stored}",
             ]

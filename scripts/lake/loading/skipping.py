@@ -3,19 +3,18 @@
 import json
 import logging
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from lake.loading.faults import printable, refuse
 from lake.loading.files import File
 from lake.loading.ledger import Entry
+from lake.loading.reader import Reader
 from lake.loading.reading.layouts import Delivery
 from lake.loading.tables import LandingTable
 from lake.loading.workspace import Workspace
 
 ALREADY_LOADED = "already loaded"
-_THREADS = 8
 _REMEMBERED = 20_000
 
 log = logging.getLogger(__name__)
@@ -28,8 +27,8 @@ class Digests:
     are kept in `home`, which says only what a file holds, never whether it has landed.
     """
 
-    def __init__(self, workspace: Workspace, home: Path) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, reader: Reader, home: Path) -> None:
+        self._workspace, self._reader = workspace, reader
         self._cache = home / "file-hashes.json"
         self._known: dict[str, tuple[str, int]] = {}
         self._cached: dict[str, tuple[str, int]] = {}
@@ -46,10 +45,10 @@ class Digests:
         for entry in entries:
             self._known[_key(entry.path, entry.file_stamp)] = entry.file_hash, entry.unzipped_bytes
         new = [file for file in files if _key(file.path, file.stamp) not in self._known]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for file, digest in zip(new, pool.map(self._workspace.digest, new), strict=True):
-                self._known[_key(file.path, file.stamp)] = digest
-                self._computed.add(_key(file.path, file.stamp))
+        digests = self._reader.digests(self._workspace, new) if new else []
+        for file, digest in zip(new, digests, strict=True):
+            self._known[_key(file.path, file.stamp)] = digest
+            self._computed.add(_key(file.path, file.stamp))
 
     def remember(self, skipped: Iterable[File]) -> None:
         if new := self._computed & {_key(file.path, file.stamp) for file in skipped}:

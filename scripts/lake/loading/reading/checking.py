@@ -27,9 +27,9 @@ _SMALL_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class Part:
-    """A Parquet file with `position`, then `columns` as `c0`, `c1`...; one row per key and file."""
+    """A relation with `position`, then `columns` as `c0`, `c1`...; one row per key and file."""
 
-    path: Path
+    rows: str
     columns: tuple[str, ...]
     positions: tuple[int, ...]
 
@@ -39,6 +39,10 @@ class Reject:
     position: int
     raw: str
     faults: tuple[Fault, ...]
+
+    @property
+    def place(self) -> tuple[int, int | None]:
+        return self.position, self.faults[0].line
 
 
 @dataclass
@@ -53,14 +57,13 @@ class Checked:
     def rows(self, columns: Mapping[str, str]) -> str:
         """A relation of the good rows, with POSITION and `columns`, which gives each one's type."""
         selects = []
-        for names in dict.fromkeys(part.columns for part in self.parts):
-            places = {name: f"c{at}" for at, name in enumerate(names)}
+        for part in self.parts:
+            places = {name: f"c{at}" for at, name in enumerate(part.columns)}
             listed = ", ".join(
                 f"{places.get(name, 'null')}::{data_type} as {ident(name)}"
                 for name, data_type in columns.items()
             )
-            files = file_list(part.path for part in self.parts if part.columns == names)
-            selects.append(f"select {listed}, position as {POSITION} from read_parquet({files})")
+            selects.append(f"select {listed}, position as {POSITION} from {part.rows}")
         return f"({' union all '.join(selects)})"
 
 
@@ -76,7 +79,7 @@ def check(
     for batch in checker.opened(deliveries, numbered=False):
         checker.read(batch)
     checker.result.notices = list(checker.opener.notices)
-    checker.result.rejects.sort(key=lambda reject: (reject.position, reject.faults[0].line))
+    checker.result.rejects.sort(key=lambda reject: reject.place)
     return checker.result
 
 
@@ -209,7 +212,7 @@ class _Checker:
         return path
 
     def _keep(self, batch: Batch, path: Path, counts: Counter[int]) -> None:
-        self.result.parts.append(Part(path, batch.names, tuple(counts)))
+        self.result.parts.append(Part(_rows(path), batch.names, tuple(counts)))
         self.result.rows_read.update(counts)
 
 

@@ -80,9 +80,10 @@ def _clues(text: str, column: Column) -> str:
         when {matches("n", AMBIGUOUS)} then '?' || n[-4]
         when {matches("n", numbers.pattern("."))} then '.'
         when {matches("n", numbers.pattern(","))} then ',' end"""
+    mark = numbers.let("n", digits, f"case when regexp_matches(n, '[.,]') then {mark} end")
     # The first two cases only spare the commonest values the slower one.
     mark = f"""case
         when not (contains({text}, '.') or contains({text}, ',')) then null
         when {matches(text, _CENTS)} then case when contains({text}, '.') then '.' else ',' end
-        else {numbers.let("n", digits, f"case when regexp_matches(n, '[.,]') then {mark} end")} end"""
+        else {mark} end"""
     return f"map_concat(coalesce(histogram({mark}), map {{}}), coalesce({sign}, map {{}}))"

@@ -25,7 +25,8 @@ def usual(text: str, data_type: str) -> str:
     if data_type == "time":
         return f"case when {matches(text, clock)} then try_cast({text} as time) end"
     if data_type == "date":
-        return f"case when {text} like '____-__-__' and {text} >= '1' then try_cast({text} as date) end"
+        is_iso = f"{text} like '____-__-__' and {text} >= '1'"
+        return f"case when {is_iso} then try_cast({text} as date) end"
     value = f"try_cast({text} as timestamp)"
     in_utc = matches(text, rf"\d{{4}}-\d\d-\d\d[T ]{clock}(Z|\+00|\+00:00)?")
     return f"""case
@@ -40,7 +41,8 @@ def any_spelling(text: str, data_type: str, spelling: Spelling, first: str | Non
         return let("m", found, f"case when m.hour <> '' then time '00:00' + {_time_of_day()} end")
     declared = [each for each in (spelling.timestamp_format, spelling.date_format) if each]
     offset = """to_minutes(coalesce(try_cast(m.sign || '1' as integer) * (
-        try_cast(m.zone_hours as integer) * 60 + coalesce(try_cast(m.zone_minutes as integer), 0)), 0))"""
+        try_cast(m.zone_hours as integer) * 60
+        + coalesce(try_cast(m.zone_minutes as integer), 0)), 0))"""
     day = _day("m.day", spelling.date_format, None if declared else first, bool(declared))
     # A date has no zone, and midnight elsewhere falls on another day in UTC.
     local = f"{day} + {_time_of_day()}"
