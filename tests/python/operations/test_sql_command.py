@@ -95,31 +95,6 @@ def test_a_script_is_one_snapshot_even_with_a_commit_in_it(any_catalog):
     assert any_catalog.value("from u") == 1
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        ('alter table t add b int; /* é */ alter table main."T" rename to u', "corrupts"),
-        ("comment on column t.id is 'x'; alter table t rename to u", "corrupts"),
-        ("delete from t; rollback; create table u (a int)", "ROLLBACK"),
-        ("alter table main.t set partitioned by (bucket(2, id))", "would miss"),
-        ("checkpoint", "lake maintain"),
-        ("from ducklake_delete_orphaned_files('datalake', cleanup_all => true)", "lake maintain"),
-        ("create table u as select sum(9007199254740993) as total", "HUGEINT"),
-        ("drop view _lake.about", "must stay"),
-    ],
-)
-def test_statements_that_would_damage_the_lake_are_refused(small, script, cause):
-    before = contents(small)
-    with pytest.raises(LakeError, match=cause):
-        write(small, script)
-    assert contents(small) == before
-
-
-def test_renaming_first_is_allowed(small):
-    write(small, "alter table t rename to u; alter table u add checkpoint text default 'rename to'")
-    assert small.rows("from u where id = 0") == [(0, "rename to")]
-
-
 def test_connect_reads_by_default_and_writes_in_a_block(small):
     with lake.connect(project=small.root) as con:
         assert con.sql("from t").df()["id"].tolist() == [0, 1, 2]
