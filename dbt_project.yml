@@ -4,6 +4,7 @@ profile: datalake
 require-dbt-version: [">=1.11.0", "<1.12.0"]
 
 test-paths: [tests/data]
+asset-paths: [models/assets]
 clean-targets: [target, logs]
 
 flags:

@@ -4,11 +4,16 @@ DuckDB cannot move a table to another schema, so each is made beside the table t
 """
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
 
 from lake.connection import Connection
+from lake.errors import LakeError
 from lake.settings import Lake, Settings
 from lake.sql import ident
-from lake.writing import Commit, transaction
+from lake.writing import Commit, transaction, writer
 
 PREFIX = "_lake_stage_"
 KIND = "stage"  # of the snapshots that make, fill and drop them
@@ -33,3 +38,14 @@ def drop_all(con: Connection, settings: Settings, lake: Lake) -> int:
             for table in tables:
                 con.execute(f"drop table {table}")
     return len(tables)
+
+
+@contextmanager
+def cleared_after(settings: Settings) -> Iterator[None]:
+    """Wraps a Spark run, outside its turn."""
+    try:
+        yield
+    finally:
+        # A server may be the very thing that failed. Then `lake maintain` does this.
+        with suppress(duckdb.Error, LakeError), writer(settings, settings.prod, "load") as con:
+            drop_all(con, settings, settings.prod)

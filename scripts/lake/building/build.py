@@ -5,12 +5,15 @@ import gc
 import logging
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import duckdb
 
+from lake import stages
 from lake.building.deferral import deferral_flags
 from lake.building.link import Link
 from lake.building.plan import PlanFile, project_digest
+from lake.building.queries import Relation
 from lake.building.replay import replay, stale_nodes
 from lake.building.tracker import Tracker
 from lake.errors import LakeError
@@ -24,12 +27,18 @@ log = logging.getLogger(__name__)
 
 
 def build(
-    settings: Settings, target: str = "dev", args: Sequence[str] = (), *, slim: bool = False
+    settings: Settings,
+    target: str = "dev",
+    args: Sequence[str] = (),
+    *,
+    slim: bool = False,
+    spark: str | None = None,
 ) -> bool:
     """Builds and tests what has changed. Returns whether it succeeded.
 
     `args` go to dbt, which prints its own log.
     A `slim` build makes only the models that differ from prod's, and their children.
+    `spark` is the master of a cluster that builds the models that have a `split_by`.
     """
     # A folder per lake, because dbt parses the whole project again when the target changes.
     folder = settings.root / "target" / settings.lake_for(target).name
@@ -39,20 +48,22 @@ def build(
         select = not any(arg.partition("=")[0] in _SELECTORS for arg in args)
         args = [*deferral_flags(settings, folder / "prod", select=select), *args]
     plan = PlanFile(folder / "plan.json", project_digest(settings, args))
+    options = ["--target", target, "--target-path", str(folder), "--no-write-json", *args]
+    if spark is not None:
+        return _on_spark(settings, target, spark, plan, options)
     if plan.path.exists() and (outcome := _without_dbt(settings, target, plan)):
         log.info(outcome)
         return True
 
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
-    from lake.dbt.run import Run
-
-    Run.plan = plan
     try:
-        options = ["--target", target, "--target-path", str(folder), "--no-write-json", *args]
-        return run_dbt(settings, "build", *options)
+        from lake.dbt.hooks import running_as
+        from lake.dbt.run import Run
+
+        with running_as(partial(Run, plan=plan)):
+            return run_dbt(settings, "build", *options)
     finally:
-        Run.plan = None
         gc.freeze()
         gc.enable()
 
@@ -68,6 +79,30 @@ def run_dbt(settings: Settings, *args: str) -> bool:
     if isinstance(result.exception, DbtUsageException):  # The one error that dbt has not logged.
         raise LakeError(f"{result.exception} See `dbt {args[0]} --help`.")
     return bool(result.success)
+
+
+def _on_spark(
+    settings: Settings, target: str, master: str, plan: PlanFile, options: Sequence[str]
+) -> bool:
+    from lake.spark.cluster import connect
+
+    lake = settings.lake_for(target)
+    staged: dict[Relation, Relation] = {}
+    # Loads wait too, so that both runs read the same rows.
+    with (
+        connect(settings, lake, master) as cluster,
+        stages.cleared_after(settings),
+        writer_turn(settings, lake, "all"),
+    ):
+        from lake.dbt.hooks import running_as
+        from lake.dbt.rehearsal import Rehearsal
+        from lake.dbt.run import Run
+
+        with running_as(partial(Rehearsal, cluster=cluster, staged=staged)):
+            if not run_dbt(settings, "build", *options, "--quiet"):
+                return False
+        with running_as(partial(Run, plan=plan, staged=staged)):
+            return run_dbt(settings, "build", *options)
 
 
 def _without_dbt(settings: Settings, target: str, plan: PlanFile) -> str | None:

@@ -3,6 +3,7 @@
 from lake.catalog import current_snapshot, metadata
 from lake.connection import Connection, attach, configure
 from lake.errors import NoLakeError
+from lake.guard import Guard
 from lake.settings import Lake, Settings
 
 
@@ -14,11 +15,18 @@ class Link:
         self.lake = lake
         self.writable = writable
         self.attached: list[Lake] = []
-        self.con: Connection
+        self.guard: Guard  # for SQL that users wrote
         self._deferring = deferring
 
+    @property
+    def con(self) -> Connection:
+        return self.guard.con
+
+    def use(self, con: Connection) -> None:
+        self.guard = Guard(con, skip_rollback=True)
+
     def connect(self, con: Connection) -> None:
-        self.con = con
+        self.use(con)
         configure(con, self.settings)
         self._attach()
 

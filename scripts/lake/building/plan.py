@@ -46,7 +46,7 @@ def project_digest(settings: Settings, args: Sequence[str]) -> str:
     hashes = {}
     for file in files:
         content = file.read_bytes()
-        hashes[str(file)] = hashlib.sha256(content).hexdigest()
+        hashes[str(file).removeprefix(str(root))] = hashlib.sha256(content).hexdigest()
         if b"env_var" in content:
             env |= env_vars_in(content.decode(errors="replace"), settings.env)
     return digest(hashes, env, args)

@@ -89,6 +89,11 @@ def relations_read(tree: Tree) -> list[Relation]:
     return sorted(found - own)
 
 
+def _without_empty(node: Tree) -> Tree:
+    # DuckDB's own skip_empty would also drop the empty grouping set of a rollup.
+    return {name: value for name, value in node.items() if value not in ("", [], {})}
+
+
 class Inspector:
     """Answers questions about queries and relations on one connection."""
 
@@ -100,9 +105,9 @@ class Inspector:
         """The syntax tree of one select, or None for anything else."""
         if sql not in self._trees:
             [(text,)] = self.con.execute(
-                f"select json_serialize_sql({literal(sql)}, skip_empty := true, skip_null := true)"
+                f"select json_serialize_sql({literal(sql)}, skip_null := true)"
             ).fetchall()
-            statements = json.loads(text).get("statements", [])
+            statements = json.loads(text, object_hook=_without_empty).get("statements", [])
             self._trees[sql] = statements[0]["node"] if len(statements) == 1 else None
         return self._trees[sql]
 

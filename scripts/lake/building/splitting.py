@@ -41,7 +41,7 @@ class Split:
             f"(\n{part.render(cut) if isinstance(part, Split) else cut(relation, part)}\n)"
             for relation, part in self.keyed.items()
         )
-        return f"with {steps} from (\n{_renamed(self.sql, self.names)}\n)"
+        return f"with {steps} from (\n{_with_names(self.sql, self.names)}\n)"
 
 
 class Splitter:
@@ -114,7 +114,7 @@ class Splitter:
                 name += "_"
             taken.add(name)
             names[relation] = name
-        if keyed.keys() & set(relations_read(self._tree(_renamed(sql, names)))):
+        if keyed.keys() & set(relations_read(self._tree(_with_names(sql, names)))):
             raise NotSplittable("it names an input without ref() or source()")
         return names
 
@@ -133,7 +133,12 @@ class Splitter:
         return tree
 
 
-def _renamed(sql: str, names: Mapping[Relation, str]) -> str:
+def renamed(sql: str, names: Mapping[Relation, str]) -> str:
+    """The query with other SQL in the place of each relation, where ref() or source() wrote it."""
     for relation, name in names.items():
-        sql = ident(name).join(re.split(re.escape(relation.sql), sql, flags=re.IGNORECASE))
+        sql = name.join(re.split(re.escape(relation.sql), sql, flags=re.IGNORECASE))
     return sql
+
+
+def _with_names(sql: str, names: Mapping[Relation, str]) -> str:
+    return renamed(sql, {relation: ident(name) for relation, name in names.items()})

@@ -87,6 +87,15 @@ class Tracker:
     def view_sql(self, relation: Relation) -> str | None:
         return self._makers[relation].view_sql if relation in self._makers else None
 
+    def is_committed(self, relation: Relation) -> bool:
+        """Whether it is a table that other connections see just as this run does."""
+        is_untouched = relation in self.relations and relation not in self._written
+        return is_untouched and not self.is_view(relation)
+
+    def is_view(self, relation: Relation) -> bool:
+        """As it was when the run began."""
+        return self._timelines[relation.database].is_view(relation)
+
     def wrote(self, relation: Relation, level: Level, changed_rows: str | None = None) -> None:
         self._written[relation] = level, changed_rows
         if level == Level.SHAPE:
@@ -124,7 +133,7 @@ class Tracker:
         level = self._own_change(relation, reader).level
         if relation in self._written:
             level = max(level, self._written[relation][0])
-        if level == Level.SHAPE or not self._timelines[relation.database].is_view(relation):
+        if level == Level.SHAPE or not self.is_view(relation):
             return level
         view = self._makers.get(relation)
         # Only a view that is as dbt made it has known inputs.

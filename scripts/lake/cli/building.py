@@ -18,8 +18,9 @@ from lake.settings import Settings, load_settings
     default=None,
     help="Build only what differs from prod, and read the rest there.  [default: on for ci]",
 )
+@click.option("--spark", metavar="MASTER", help="Build the large models on this Spark cluster.")
 @click.argument("dbt_flags", nargs=-1, type=click.UNPROCESSED)
-def build(target: str, slim: bool | None, dbt_flags: tuple[str, ...]) -> None:
+def build(target: str, slim: bool | None, spark: str | None, dbt_flags: tuple[str, ...]) -> None:
     """Build and test whatever has changed. Other flags go to `dbt build`.
 
     \b
@@ -27,7 +28,8 @@ def build(target: str, slim: bool | None, dbt_flags: tuple[str, ...]) -> None:
       lake build --select fct_orders+
       lake build --target prod
     """
-    run_build(load_settings(), target, dbt_flags, slim=target == "ci" if slim is None else slim)
+    slim = target == "ci" if slim is None else slim
+    run_build(load_settings(), target, dbt_flags, slim=slim, spark=spark)
 
 
 def run_build(

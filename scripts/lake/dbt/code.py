@@ -21,6 +21,10 @@ _ALWAYS_RUN = ("pre_hook", "post_hook", "full_refresh", "store_failures")
 _BUILT_IN = ("dbt", "dbt_duckdb")
 
 
+def relation_of(node: Any) -> Relation:
+    return Relation.of(node.database, node.schema, node.identifier)
+
+
 class Code:
     def __init__(self, manifest: Any, config: Any) -> None:
         self._manifest = manifest
@@ -66,7 +70,7 @@ class Code:
             return None
         if others[0].is_ephemeral_model:
             return None
-        return Relation.of(others[0].database, others[0].schema, others[0].identifier)
+        return relation_of(others[0])
 
     def _hash(self, node: Any) -> str:
         if node.unique_id not in self._hashes:
@@ -77,7 +81,7 @@ class Code:
         parents = self._parents(node)
         if node.resource_type == "unit_test":  # Its fixtures take their types from upstream.
             fixtures = [given.to_dict() for given in node.given], node.expect.to_dict()
-            upstream = [self._hash(each) for each in self._ancestors(node)]
+            upstream = [self._hash(each) for each in self.ancestors(node)]
             return [fixtures, node.overrides and node.overrides.to_dict(), upstream]
         columns = [column.to_dict() for column in node.columns.values()]
         if node.resource_type == "source":
@@ -135,7 +139,7 @@ class Code:
     def _inlined(self, node: Any) -> list[Any]:
         return [parent for parent in self._parents(node) if parent.is_ephemeral_model]
 
-    def _ancestors(self, node: Any) -> list[Any]:
+    def ancestors(self, node: Any) -> list[Any]:
         found = self._parents(node)
         for ancestor in found:
             found += [p for p in self._parents(ancestor) if not any(p is seen for seen in found)]

@@ -1,33 +1,24 @@
 """The one connection that every dbt node shares, so that all of them are in our transaction."""
 
-import re
 from typing import Any, Self
 
-from duckdb import StatementType
-
+from lake.building.link import Link
 from lake.connection import Connection
-
-_MAY_END_TRANSACTION = re.compile(r"\b(abort|begin|commit|end|rollback|start)\b", re.IGNORECASE)
+from lake.dbt.reporting import as_dbt_errors
 
 
 class SharedCursor:
-    """A DuckDB connection on which dbt, hooks and Python models cannot begin, commit or close."""
+    """A link's connection, on which dbt, hooks and Python models cannot begin, commit or close."""
 
-    def __init__(self, con: Connection) -> None:
-        self._con = con
+    def __init__(self, link: Link) -> None:
+        self._link = link
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._con, name)
+        return getattr(self._link.con, name)
 
     def execute(self, sql: str, parameters: object = None) -> Connection:
-        if _MAY_END_TRANSACTION.search(sql):
-            statements = self._con.extract_statements(sql)
-            wanted = [each for each in statements if each.type != StatementType.TRANSACTION]
-            if len(wanted) < len(statements):
-                for statement in wanted:
-                    self._con.execute(statement, parameters)
-                return self._con
-        return self._con.execute(sql, parameters)
+        with as_dbt_errors(self._link.settings):
+            return self._link.guard.execute(sql, parameters)
 
     def cursor(self) -> Self:
         return self

@@ -12,24 +12,23 @@ from pathlib import Path
 from typing import Any
 
 import click
-import duckdb
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.factory import get_adapter
 from dbt.flags import get_flags
 from dbt.task.base import BaseRunner
 from dbt.task.run_operation import RunOperationTask
 from dbt.task.runnable import GraphRunnableTask
-from dbt_common.exceptions import DbtRuntimeError
 
 from lake.building.link import Link
 from lake.dbt import plugin, sources
-from lake.dbt.reporting import ToDbtLog
+from lake.dbt.reporting import ToDbtLog, as_dbt_errors
 from lake.dbt.run import Run
 from lake.errors import LakeError
-from lake.locks import writer_turn
+from lake.locks import held_turn, writer_turn
 from lake.settings import Lake, Settings, load_settings
 
 _WRITERS = ("build", "clone", "run", "run-operation", "seed", "snapshot")
+_new_run: Callable[[Link, Any, Any], Run] = Run
 _run: Run | None = None
 
 
@@ -41,10 +40,20 @@ def install() -> None:
     if profile and _is_ours(profile):
         # With more, runs fail and can corrupt the lake (duckdb/ducklake#1248, #1404).
         profile.threads = 1
-        with _as_dbt_errors():
-            _, lake = _lakes(profile, context.obj["project"].project_root)
+        _, lake = _lakes(profile, context.obj["project"].project_root)
         if not lake.is_prod:
             profile.credentials.schema = lake.name
+
+
+@contextmanager
+def running_as(new_run: Callable[[Link, Any, Any], Run]) -> Iterator[None]:
+    """For `lake build`, which calls dbt in its own process and asks more of the run."""
+    global _new_run
+    _new_run = new_run
+    try:
+        yield
+    finally:
+        _new_run = Run
 
 
 @functools.cache
@@ -60,8 +69,9 @@ def _is_ours(profile: Any) -> bool:
 
 
 def _lakes(profile: Any, root: str) -> tuple[Settings, Lake]:
-    settings = load_settings(Path(root))
-    return settings, settings.lake_for(profile.target_name)
+    with as_dbt_errors():
+        settings = load_settings(Path(root))
+        return settings, settings.lake_for(profile.target_name)
 
 
 def _run_node(runner: Any, original: Callable[..., Any], manifest: Any) -> Any:
@@ -75,8 +85,8 @@ def _run_task(task: Any, original: Callable[[Any], Any]) -> Any:
     if not _is_ours(task.config):
         return original(task)
     flags = get_flags()
-    with _as_dbt_errors(), ExitStack() as stack:
-        settings, lake = _lakes(task.config, task.config.project_root)
+    settings, lake = _lakes(task.config, task.config.project_root)
+    with as_dbt_errors(settings), ExitStack() as stack:
         _refuse_unsafe(flags, lake)
         link = Link(settings, lake, writable=_writes(task, flags), deferring=bool(flags.DEFER))
         stack.enter_context(_connected(link, task))
@@ -85,7 +95,7 @@ def _run_task(task: Any, original: Callable[[Any], Any]) -> Any:
             _before_nodes(task, lambda selected: sources.require(link, task.manifest, selected))
         if not link.writable:
             return original(task)
-        _run = run = Run(link, task, flags)
+        _run = run = _new_run(link, task, flags)
         error = None
         try:
             return _run_and_finish(task, original, run)
@@ -148,7 +158,7 @@ def _connected(link: Link, task: Any) -> Iterator[None]:
         log.addHandler(ToDbtLog())
         log.setLevel(logging.INFO)
     with ExitStack() as stack:
-        if link.writable:
+        if link.writable and not held_turn(link.lake):  # A Spark build holds it for both its runs.
             stack.enter_context(writer_turn(link.settings, link.lake, "build"))
         # dbt-duckdb keeps its connection between commands, which would keep the lakes attached.
         DuckDBConnectionManager.close_all_connections()
@@ -159,11 +169,3 @@ def _connected(link: Link, task: Any) -> Iterator[None]:
         with adapter.connection_named("master"):
             adapter.connections.get_thread_connection().handle  # noqa: B018 - it opens lazily
         yield
-
-
-@contextmanager
-def _as_dbt_errors() -> Iterator[None]:
-    try:
-        yield
-    except (LakeError, duckdb.Error, OSError) as error:
-        raise DbtRuntimeError(str(error)) from None

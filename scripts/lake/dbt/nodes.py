@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import duckdb
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus, TestStatus
 from dbt.artifacts.schemas.run import RunResult
-from dbt_common.exceptions import DbtRuntimeError
 
 from lake.building import refreshing, screening
 from lake.building.queries import Relation, relations_read
@@ -15,8 +13,8 @@ from lake.building.records import UP_TO_DATE
 from lake.building.state import NodeState, Recipe
 from lake.building.timeline import Level
 from lake.building.tracker import Tracker
-from lake.dbt.code import Code
-from lake.errors import LakeError
+from lake.dbt.code import Code, relation_of
+from lake.dbt.reporting import as_dbt_errors
 from lake.sql import ident
 
 
@@ -34,7 +32,10 @@ def result_for(node: Any, status: Any, message: str | None) -> Any:
 
 
 class Nodes:
-    def __init__(self, tracker: Tracker, code: Code, flags: Any) -> None:
+    def __init__(
+        self, tracker: Tracker, code: Code, flags: Any, staged: dict[Relation, Relation]
+    ) -> None:
+        self.staged = staged
         self.tracker = tracker
         self.code = code
         self.learned_something = False
@@ -52,12 +53,10 @@ class Nodes:
 
     def execute(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
         """Runs a compiled node, by a shortcut if there is one."""
-        try:
+        with as_dbt_errors(self.tracker.link.settings):
             if node.resource_type == "test":
                 return self._test(node, with_dbt)
             return with_dbt() if node.resource_type == "unit_test" else self._model(node, with_dbt)
-        except (duckdb.Error, LakeError) as error:
-            raise DbtRuntimeError(str(error)) from None
 
     def finished(self, node: Any, result: Any) -> None:
         if result.message == UP_TO_DATE:
@@ -78,6 +77,10 @@ class Nodes:
         staleness, recipe = self.staleness(node), self._recipe(node)
         if staleness == Level.NONE:
             return result_for(node, RunStatus.Success, UP_TO_DATE)
+        if hidden := self.staged.get(relation_of(node)):
+            self._drop(relation_of(node))
+            self.tracker.con.execute(f"alter table {hidden.sql} rename to {ident(node.identifier)}")
+            return result_for(node, RunStatus.Success, "from Spark")
         if staleness == Level.ROWS and recipe.kind == "table":
             self._in_place.add(node.unique_id)
             state = self.tracker.states[node.unique_id]
@@ -97,6 +100,11 @@ class Nodes:
             return result_for(test, TestStatus.Pass, None)
         return with_dbt()
 
+    def _drop(self, relation: Relation) -> None:
+        if relation in self.tracker.relations:
+            kind = "view" if self.tracker.is_view(relation) else "table"
+            self.tracker.con.execute(f"drop {kind} {relation.sql}")
+
     def _keep_big_integers_exact(self, node: Any) -> None:
         """DuckLake stores HUGEINT, which sum() of integers returns, as a double."""
         if node.config.get("sql_header") or node.config.pre_hook:
@@ -112,7 +120,7 @@ class Nodes:
         recipe = self._recipe(node)
         relation = None
         if node.resource_type in ("model", "seed", "snapshot"):
-            relation = Relation.of(node.database, node.schema, node.identifier)
+            relation = relation_of(node)
         pure = self.code.is_repeatable(node) and not self._unusual
         reads: list[Relation] = []
         if recipe.sql:

@@ -1,15 +1,19 @@
 """What a run tells its user, through dbt's own log."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 from dbt_common.events.base_types import EventLevel
 from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
+from dbt_common.exceptions import DbtRuntimeError
 
 from lake.connection import Connection
-from lake.settings import Lake
+from lake.errors import LakeError, describe
+from lake.settings import Lake, Settings
 
 _ROWS_SHOWN = 5
 
@@ -17,6 +21,24 @@ _ROWS_SHOWN = 5
 class ToDbtLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fire_event(Note(msg=record.getMessage()), EventLevel.INFO)
+
+
+def is_expected(error: BaseException) -> bool:
+    library = type(error).__module__.partition(".")[0]
+    return isinstance(error, LakeError | OSError) or library in ("duckdb", "_duckdb", "psycopg")
+
+
+@contextmanager
+def as_dbt_errors(settings: Settings | None = None) -> Iterator[None]:
+    """dbt shows its own kind of error without a traceback."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise DbtRuntimeError("Interrupted.") from None
+    except Exception as error:
+        if not is_expected(error):
+            raise
+        raise DbtRuntimeError(describe(error, settings)) from None
 
 
 def failing_rows(con: Connection, test: Any) -> str:

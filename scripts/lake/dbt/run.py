@@ -1,9 +1,9 @@
 """One dbt command that writes. On prod it is one transaction; a sandbox keeps each good node."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
 import duckdb
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus
@@ -14,6 +14,7 @@ from lake.building import records
 from lake.building.link import Link
 from lake.building.plan import Plan, PlanFile, digest
 from lake.building.publishing import describe_run, publish
+from lake.building.queries import Relation
 from lake.building.timeline import Level
 from lake.building.tracker import Tracker
 from lake.dbt import reporting
@@ -24,10 +25,20 @@ _BUILDS = ("build", "run", "seed", "snapshot")
 
 
 class Run:
-    # `lake build` sets this. Its runs pass over nodes that are up to date, tests included.
-    plan: ClassVar[PlanFile | None] = None
+    """With a `plan`, it passes over nodes that are up to date, tests included.
 
-    def __init__(self, link: Link, task: Any, flags: Any) -> None:
+    `staged` has a hidden table, with the new rows, for each table that Spark has built.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        task: Any,
+        flags: Any,
+        plan: PlanFile | None = None,
+        staged: Mapping[Relation, Relation] | None = None,
+    ) -> None:
+        self._plan_file = plan
         self._link = link
         self._task = task
         self._flags = flags
@@ -41,7 +52,9 @@ class Run:
             self._con.execute("begin")
         if flags.WHICH in _BUILDS:
             tracker = Tracker(link)
-            self._nodes = Nodes(tracker, Code(task.manifest, task.config), flags)
+            self._nodes = Nodes(
+                tracker, Code(task.manifest, task.config), flags, dict(staged or {})
+            )
 
     def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
         node, nodes = runner.node, self._nodes
@@ -49,7 +62,7 @@ class Run:
         runner.skip |= self._doomed
         if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
             result = with_dbt()
-        elif self.plan and nodes.staleness(node) == Level.NONE:
+        elif self._plan_file and nodes.staleness(node) == Level.NONE:
             result = result_for(node, RunStatus.NoOp, records.UP_TO_DATE)
         else:
             result = self._build_node(runner, nodes, with_dbt)
@@ -66,9 +79,9 @@ class Run:
         if lake.is_prod and not succeeded:
             return
         new_code = self._new_manifest()
-        if nodes and self.plan:
+        if nodes and self._plan_file:
             if succeeded and self._selection_is_repeatable():
-                self.plan.write(nodes.tracker.relations, self._plan(nodes))
+                self._plan_file.write(nodes.tracker.relations, self._plan(nodes))
             if not (new_code or nodes.learned_something):
                 self._outcome = "Everything is up to date." if succeeded else None
                 return

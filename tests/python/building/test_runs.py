@@ -23,7 +23,7 @@ SOURCE = {
     ]
 }
 FIRST = "select n, {version} as version from {{{{ source('in', 'numbers') }}}}"
-ENDLESS = "select sum(hash(range) % 2)::int as n from {{ ref('first') }}, range(100000000000000)"
+SLOW = "select max(hash(range)) as n from range(20_000_000_000) -- after {{ ref('first') }}"
 BOTH = "select (select max(version) from marts.first), (select max(version) from marts.second)"
 
 
@@ -127,17 +127,17 @@ def test_hooks_and_python_models_are_inside_the_transaction(prod):
     [("dbt", signal.SIGINT), ("lake", signal.SIGINT), ("dbt", signal.SIGKILL)],
 )
 def test_an_interrupted_run_changes_nothing(prod, program, number):
-    endless = prod.write("models/marts/endless.sql", ENDLESS)
+    slow = prod.write("models/marts/slow.sql", SLOW)
     before = prod.snapshot()
-    run = prod.start(program, "build", "--target", "prod", "--select", "+endless")
-    run.wait_for("START sql table model marts.endless")
+    run = prod.start(program, "build", "--target", "prod", "--select", "+slow")
+    run.wait_for("START sql table model marts.slow")
     assert prod.rows(BOTH) == [(1, 1)]
     run.send(number)
     run.wait(ok=False)
     assert (prod.snapshot(), prod.rows(BOTH)) == (before, [(1, 1)])
     assert number == signal.SIGKILL or "Nothing was published" in run.output
 
-    endless.unlink()
+    slow.unlink()
     prod.dbt("build", "--target", "prod")
     assert prod.rows(BOTH) == [(2, 2)]
 

@@ -1,0 +1,109 @@
+"""The first of a Spark build's two runs. It fills a hidden table for each large model.
+
+A transaction cannot see what executors commit after it began. So this run builds only what the
+large models need, and is rolled back. The second is an ordinary run that adopts their tables.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dbt.artifacts.schemas.results import RunStatus
+
+from lake import stages
+from lake.building import refreshing
+from lake.building.link import Link
+from lake.building.queries import Relation
+from lake.building.timeline import Level
+from lake.catalog import current_snapshot
+from lake.connection import Connection, attach, new_connection
+from lake.dbt.code import relation_of
+from lake.dbt.nodes import Nodes, result_for
+from lake.dbt.run import Run
+from lake.spark import models
+from lake.spark.cluster import Cluster
+from lake.sql import ident
+from lake.writing import Commit, transaction
+
+log = logging.getLogger(__name__)
+
+
+class Rehearsal(Run):
+    def __init__(
+        self, link: Link, task: Any, flags: Any, cluster: Cluster, staged: dict[Relation, Relation]
+    ) -> None:
+        super().__init__(link, task, flags)
+        assert self._nodes is not None
+        self._nodes = _StagingNodes(self._nodes.tracker, self._nodes.code, flags, staged)
+        self._nodes.cluster = cluster
+        large = [node for node in task.manifest.nodes.values() if _opts_in(node)]
+        needed = (each for node in large for each in (node, *self._nodes.code.ancestors(node)))
+        self._needed = {node.unique_id for node in needed}
+
+    def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
+        if runner.node.unique_id in self._needed or runner.node.is_ephemeral_model:
+            return super().run_node(runner, with_dbt)
+        return result_for(runner.node, RunStatus.NoOp, None)
+
+    def finish(self, succeeded: bool) -> None:
+        self._outcome = "The large models are staged." if succeeded else None
+
+
+class _StagingNodes(Nodes):
+    cluster: Cluster
+
+    def _model(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
+        if not _opts_in(node) or self.staleness(node) == Level.NONE:
+            return super()._model(node, with_dbt)
+        tracker, link = self.tracker, self.tracker.link
+        self._keep_big_integers_exact(node)
+        split = refreshing.declared_split(tracker, self._recipe(node))
+        assert split is not None
+        table = relation_of(node)
+        hidden = table._replace(name=stages.new_name())
+        with new_connection(link.settings) as outside:
+            attach(outside, link.settings, link.lake, writable=True)
+            note = Commit(stages.KIND, f"Stage {node.name}")
+            with transaction(outside, link.settings, link.lake, note):
+                outside.execute(f"create schema if not exists {ident(node.database, node.schema)}")
+                with self._as_empty_table(node, hidden.name, outside):
+                    result = with_dbt()
+            costs = models.fill(self.cluster, tracker, outside, split, hidden, self.staged)
+            snapshot = current_snapshot(outside, link.lake)
+        self.staged[table] = hidden
+        # For the models that follow. A new attachment is not bound by this transaction's start.
+        attach(link.con, link.settings, link.lake, snapshot=snapshot, alias=hidden.name)
+        self._drop(table)
+        rows = hidden._replace(database=hidden.name)
+        link.con.execute(f"create view {table.sql} as from {rows.sql}")
+        total = sum(cost.rows_out for cost in costs)
+        log.info(f"Spark built {node.name}: {total:,} rows in {len(costs)} parts.")
+        log.debug("%s", costs, extra={"model": node.name, "costs": costs})
+        return result
+
+    @contextmanager
+    def _as_empty_table(self, node: Any, name: str, con: Connection) -> Iterator[None]:
+        """Has dbt make the hidden table, with the model's contract, comments and partitions."""
+        link = self.tracker.link
+        types = self.tracker.inspector.columns(f"(\n{node.compiled_code}\n)")
+        columns = ", ".join(f"null::{kind} as {ident(each)}" for each, kind in types.items())
+        before = node.alias, node.compiled_code, link.guard
+        node.alias, node.compiled_code = name, f"select {columns} limit 0"
+        link.use(con)
+        try:
+            yield
+        finally:
+            node.alias, node.compiled_code, link.guard = before
+
+
+def _opts_in(node: Any) -> bool:
+    """A model with hooks or a header stays on the driver, where they run."""
+    config = node.config
+    return bool(
+        node.resource_type == "model"
+        and node.language == "sql"
+        and config.materialized == "table"
+        and config.meta.get("split_by")
+        and not (config.pre_hook or config.post_hook or config.get("sql_header"))
+    )

@@ -1,0 +1,88 @@
+"""Turns a model's proven split into a job for the executors."""
+
+from collections.abc import Mapping
+
+from lake.building.queries import Relation, relations_read
+from lake.building.splitting import Split, renamed
+from lake.building.tracker import Tracker
+from lake.catalog import current_snapshot
+from lake.connection import Connection
+from lake.errors import LakeError
+from lake.spark import shuffle
+from lake.spark.cluster import Cluster
+
+# An input that executors cannot see is computed on the driver, and sent to each of them.
+MOST_ROWS_SENT = 1_000_000
+# DuckDB gives these names to a row's place in the lake, unless a column has them.
+_PLACE_COLUMNS = {"filename", "file_row_number"}
+
+
+def fill(
+    cluster: Cluster,
+    tracker: Tracker,
+    outside: Connection,
+    split: Split,
+    into: Relation,
+    staged: Mapping[Relation, Relation],
+) -> list[shuffle.TaskCost]:
+    """Runs a model into a hidden table, on its inputs as the driver's open transaction has them.
+
+    `outside` sees what is committed. `staged` has the hidden tables of models that came before.
+    """
+
+    def stored(relation: Relation) -> Relation | None:
+        return staged.get(relation) or (relation if tracker.is_committed(relation) else None)
+
+    keyed = {
+        leaf: shuffle.Keyed(Relation("memory", "main", f"part_{number}"), table, leaf[1])
+        for number, leaf in enumerate(dict.fromkeys(split.leaves()))
+        if (table := stored(leaf[0]))
+        and not _PLACE_COLUMNS & set(map(str.lower, tracker.inspector.columns(leaf[0].sql)))
+    }
+    parts = shuffle.count_parts(cluster, outside, [each.table for each in keyed.values()])
+
+    def cut(relation: Relation, key: str) -> str:
+        if (relation, key) in keyed:
+            return f"from {keyed[relation, key].name.sql}"
+        return f"from {relation.sql} where {shuffle.in_part(key, parts)} = getvariable('lake_part')"
+
+    query = split.render(cut)
+    # Each keeps its name, which the query may use to qualify columns.
+    others = {
+        read: Relation("memory", f"input_{number}", read.name)
+        for number, read in enumerate(_lake_inputs(tracker, query))
+    }
+    query = renamed(query, {read: name.sql for read, name in others.items()})
+    if strays := _lake_inputs(tracker, query):
+        raise LakeError(f"On Spark, a model must name {strays[0].name} with ref() or source().")
+    tables = {name: table for read, name in others.items() if (table := stored(read))}
+    sent = {name: _sent(tracker, read) for read, name in others.items() if name not in tables}
+    job = shuffle.Job(
+        query=query,
+        into=into,
+        snapshot=current_snapshot(outside, tracker.lake),
+        keyed=list(keyed.values()),
+        parts=parts,
+        shapes={
+            each.name: shuffle.packed(outside, f"from {each.table.sql} limit 0")
+            for each in keyed.values()
+        },
+        tables=tables,
+        small=cluster.context.broadcast(sent),
+    )
+    return shuffle.run(cluster, outside, job)
+
+
+def _lake_inputs(tracker: Tracker, query: str) -> list[Relation]:
+    reads = relations_read(tracker.inspector.parse(query) or {})
+    return [read for read in reads if read.database != "memory"]
+
+
+def _sent(tracker: Tracker, relation: Relation) -> bytes:
+    rows = f"from {relation.sql} limit {MOST_ROWS_SENT + 1}"
+    if tracker.con.execute(f"select count(*) from ({rows})").fetchall()[0][0] > MOST_ROWS_SENT:
+        raise LakeError(
+            f"{relation.name} has over {MOST_ROWS_SENT:,} rows, which the driver would have to "
+            "send to every executor. Make it a table with a split_by of its own."
+        )
+    return shuffle.packed(tracker.con, rows)
