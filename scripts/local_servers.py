@@ -1,13 +1,14 @@
 """PostgreSQL and S3 servers on loopback, for tests and the team demo."""
 
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,11 +53,15 @@ class Postgres:
     def stop(self) -> None:
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
 
-    def new_database(self) -> dict[str, str]:
+    def client(self, database: str = "postgres") -> psycopg.Connection[Any]:
+        """A superuser's connection."""
+        address = f"host={HOST} port={self.port} user=admin dbname={database}"
+        return psycopg.connect(address, password=self.PASSWORD, autocommit=True)
+
+    def new_database(self, name: str | None = None) -> dict[str, str]:
         """Creates an empty database, and returns the settings that reach it."""
-        name = f"lake_{uuid.uuid4().hex[:12]}"
-        address = f"host={HOST} port={self.port} user=admin dbname=postgres"
-        with psycopg.connect(address, password=self.PASSWORD, autocommit=True) as client:
+        name = name or f"lake_{uuid.uuid4().hex[:12]}"
+        with self.client() as client:
             client.execute(f"create database {name}")
         return {
             "LAKE_CATALOG": "postgres",
@@ -66,6 +71,15 @@ class Postgres:
             "PGPASSWORD": self.PASSWORD,
             "PGDATABASE": name,
         }
+
+    def new_team_database(self, name: str | None = None) -> dict[str, str]:
+        """The same, for an owner who is no superuser, as on a managed service."""
+        env = self.new_database(name)
+        owner, password = f"owner_of_{env['PGDATABASE']}", uuid.uuid4().hex
+        with self.client() as client:
+            client.execute(f"create role {owner} login createrole password '{password}'")
+            client.execute(f"alter database {env['PGDATABASE']} owner to {owner}")
+        return env | {"PGUSER": owner, "PGPASSWORD": password}
 
     def _run(self, program: str, *args: str) -> None:
         found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"))
@@ -77,41 +91,56 @@ class Postgres:
 
 
 class S3:
-    def __init__(self) -> None:
+    """moto, with signatures and IAM policies enforced. `env` holds an administrator's key."""
+
+    def __init__(self, *certificate_and_key: str) -> None:
         self.port = free_port()
-        self.env = {
-            "AWS_ENDPOINT_URL": f"http://{HOST}:{self.port}",
-            "AWS_ACCESS_KEY_ID": "admin",
-            "AWS_SECRET_ACCESS_KEY": "admin-secret",
-            "AWS_REGION": "us-east-1",
-        }
+        self._tls = certificate_and_key
+        url = f"https://localhost:{self.port}" if self._tls else f"http://{HOST}:{self.port}"
+        self.env = {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1"}
+        if self._tls:
+            self.env["AWS_CA_BUNDLE"] = self._tls[0]
+        self._clients: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
-        command = [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(self.port)]
-        self.process = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        for _ in range(1200):
-            with socket.socket() as probe:
-                if probe.connect_ex((HOST, self.port)) == 0:
-                    return self
-            time.sleep(0.05)
-        raise TimeoutError("The S3 server did not start.")
+        program = Path(__file__).with_name("moto_s3.py")
+        command = [sys.executable, str(program), str(self.port), *self._tls]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        key = self.process.stdout.readline().split() if self.process.stdout else []
+        if not key:
+            raise SystemExit("The S3 server did not start. Run: pip install 'moto[server]'")
+        self.env |= key_settings(*key)
+        return self
 
     def __exit__(self, *_: object) -> None:
         self.process.kill()
-        self.process.wait()
+        self.process.communicate()
 
     def client(self, service: str = "s3") -> Any:
-        return boto3.client(
-            service,
-            endpoint_url=self.env["AWS_ENDPOINT_URL"],
-            aws_access_key_id=self.env["AWS_ACCESS_KEY_ID"],
-            aws_secret_access_key=self.env["AWS_SECRET_ACCESS_KEY"],
-            region_name=self.env["AWS_REGION"],
-        )
+        if service not in self._clients:
+            self._clients[service] = boto3.client(
+                service,
+                endpoint_url=self.env["AWS_ENDPOINT_URL"],
+                aws_access_key_id=self.env["AWS_ACCESS_KEY_ID"],
+                aws_secret_access_key=self.env["AWS_SECRET_ACCESS_KEY"],
+                region_name=self.env["AWS_REGION"],
+                verify=self.env.get("AWS_CA_BUNDLE"),
+            )
+        return self._clients[service]
 
     def new_bucket(self) -> str:
         name = f"lake-{uuid.uuid4().hex[:12]}"
         self.client().create_bucket(Bucket=name)
         return name
+
+    def new_key(self, policy: Mapping[str, Any]) -> dict[str, str]:
+        """The settings of a new user, who may do what the policy says."""
+        iam, user = self.client("iam"), uuid.uuid4().hex
+        iam.create_user(UserName=user)
+        iam.put_user_policy(UserName=user, PolicyName="lake", PolicyDocument=json.dumps(policy))
+        key = iam.create_access_key(UserName=user)["AccessKey"]
+        return self.env | key_settings(key["AccessKeyId"], key["SecretAccessKey"])
+
+
+def key_settings(key: str, secret: str) -> dict[str, str]:
+    return {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}

@@ -139,8 +139,6 @@ def attach(
         if not (asks_first or "Unable to connect" in str(error) or exists(con, settings, lake)):
             raise no_lake(lake) from None
         raise
-    if writable and (turn := held_turn(lake)):
-        turn.install_fence()
 
     lake_id = identity.read(con, alias)
     if not writable:
@@ -151,6 +149,8 @@ def attach(
         identity.create(con, lake, alias, settings.user)
     else:
         identity.check_owner(con, lake, lake_id)
+    if writable and (turn := held_turn(lake)):
+        turn.install_fence()
     if writable and identity.is_encrypted(con, alias):
         load_extension(con, "httpfs")
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lake.settings import Settings
 
 LOST_TURN = "This writer lost its turn"
+_USER_FACING_LIBRARIES = ("duckdb", "_duckdb", "psycopg", "botocore", "boto3", "sqlite3")
 _SECRET_SETTINGS = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _SHORTEST_SECRET = 6  # Hiding a shorter one wherever it occurs would garble, and so reveal, it.
 _LABELLED_SECRET = re.compile(
@@ -67,6 +68,12 @@ class LakeError(Exception):
 
 class NoLakeError(LakeError):
     """The lake has not been created yet."""
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether it is about the user's data, files or servers. Any other error is a bug of ours."""
+    library = type(error).__module__.partition(".")[0]
+    return isinstance(error, LakeError | OSError) or library in _USER_FACING_LIBRARIES
 
 
 def describe(error: BaseException | str, settings: "Settings | None" = None) -> str:

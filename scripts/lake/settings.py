@@ -16,6 +16,7 @@ from lake.errors import LakeError
 TARGETS = ("dev", "ci", "prod")
 CATALOGS = ("sqlite", "duckdb", "postgres")
 PROD = "prod"
+SANDBOXES = "sandboxes"  # their folder, beside prod's
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _MAX_NAME = 48  # PostgreSQL cuts names at 63 bytes, and ours get a prefix.
 
@@ -75,7 +76,7 @@ class Settings:
         return Lake(
             name=name,
             catalog_file=self.home / "catalogs" / f"{name}.{self.catalog}" if embedded else None,
-            data_path=f"{self.storage}/{name if name == PROD else f'sandboxes/{name}'}/",
+            data_path=f"{self.storage}/{name if name == PROD else f'{SANDBOXES}/{name}'}/",
         )
 
 
@@ -125,6 +126,15 @@ def load_settings(start: Path | None = None, environ: Mapping[str, str] | None =
     )
 
 
+def write_env_file(path: Path, values: Mapping[str, str]) -> None:
+    """Writes settings that only this account can read."""
+    quoted = {name: re.sub(r"([\\'])", r"\\\1", value) for name, value in values.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.touch(0o600)
+    path.write_text("".join(f"{name}='{text}'\n" for name, text in quoted.items()), "utf-8")
+
+
 def _read_env_file(path: Path) -> dict[str, str | None]:
     """Values are taken as written, with no interpolation: a password may hold `${`."""
     try:
@@ -171,6 +181,12 @@ def _storage(root: Path, value: str) -> str:
     parts = [part for part in rest.split("/") if part]
     if scheme.lower() != "s3" or not parts:
         raise LakeError("LAKE_STORAGE must be a folder or s3://bucket/prefix.")
+    # DuckDB reads these as patterns or options, and so would a policy.
+    if re.search(r"[*?\[\]${}@]", rest):
+        raise LakeError(
+            "LAKE_STORAGE may not hold any of * ? [ ] $ { } @. Keys belong in AWS_ACCESS_KEY_ID "
+            "and AWS_SECRET_ACCESS_KEY."
+        )
     return "s3://" + "/".join(parts)
 
 

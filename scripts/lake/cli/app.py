@@ -8,12 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
-from lake.errors import LakeError, describe, redact
+from lake.errors import LakeError, describe, is_expected, redact
 from lake.settings import TARGETS, Settings, load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-# Their errors describe the user's data, files or servers; any other error is a bug of ours.
-_USER_FACING_LIBRARIES = ("duckdb", "_duckdb", "psycopg", "botocore", "boto3", "sqlite3")
 
 
 class _Group(click.Group):
@@ -25,10 +23,9 @@ class _Group(click.Group):
         except Exception as error:
             if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps Ctrl-C.
                 raise click.Abort from None
-            library = type(error).__module__.partition(".")[0]
-            expected = isinstance(error, LakeError | OSError) or library in _USER_FACING_LIBRARIES
             settings = _settings_if_any()
-            if expected and not (settings.env if settings else os.environ).get("LAKE_DEBUG"):
+            debug = (settings.env if settings else os.environ).get("LAKE_DEBUG")
+            if is_expected(error) and not debug:
                 raise click.ClickException(describe(error, settings)) from None
             import traceback
 

@@ -1,9 +1,16 @@
 """The PostgreSQL schema of one lake: DuckLake's tables, and ours that says whose turn it is."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import psycopg
-from psycopg.errors import DuplicateSchema, DuplicateTable, InsufficientPrivilege, UniqueViolation
+from psycopg.errors import (
+    DuplicateSchema,
+    DuplicateTable,
+    InsufficientPrivilege,
+    UndefinedTable,
+    UniqueViolation,
+)
 
 from lake.errors import LOST_TURN, LakeError
 from lake.settings import Lake
@@ -74,26 +81,34 @@ def tables(client: Client, lake: Lake) -> dict[str, str]:
     return {ident(lake.metadata_schema, name): owner for name, owner in found}
 
 
-def install_fence(client: Client, lake: Lake) -> None:
-    """Once DuckLake has made its tables, has each commit check that it is still in its turn."""
-    schema = ident(lake.metadata_schema)
+def is_fenced(client: Client, lake: Lake) -> bool:
     found = client.execute(
         """
-        select pg_get_userbyid(nspowner), pg_has_role(nspowner, 'usage')
-        from pg_class join pg_namespace on relnamespace = pg_namespace.oid
-        where nspname = %s and relname = 'ducklake_snapshot'
-            and not exists (select from pg_trigger where tgrelid = pg_class.oid)
+        select from pg_trigger
+            join pg_class on tgrelid = pg_class.oid
+            join pg_namespace on relnamespace = pg_namespace.oid
+        where nspname = %s and tgname = 'lake_fence'
         """,
         [lake.metadata_schema],
-    ).fetchone()
-    if found is None:
+    )
+    return bool(found.rowcount)
+
+
+def install_fence(client: Client, lake: Lake) -> None:
+    """Once DuckLake has made its tables, has each commit check that it is still in its turn."""
+    if is_fenced(client, lake) or not tables(client, lake):
         return
+    schema = ident(lake.metadata_schema)
+    [(owner, is_ours)] = client.execute(
+        "select pg_get_userbyid(nspowner), pg_has_role(nspowner, 'usage') "
+        "from pg_namespace where nspname = %s",
+        [lake.metadata_schema],
+    )
     with client.transaction():
         client.execute(f"""
             create or replace trigger lake_fence before insert on {schema}.ducklake_snapshot
             for each statement execute function {schema}.lake_fence()
         """)
-        owner, is_ours = found
         if is_ours:  # Only an owner can vacuum a table, and every deployer must be able to.
             hand_over(client, lake, owner)
 
@@ -127,6 +142,29 @@ def let_manage_ci_sandboxes(client: Client, role: str) -> None:
             revoke all on function {function} from public;
             grant execute on function {function} to {ident(role)};
         """)
+
+
+def sandbox_names(client: Client) -> list[str]:
+    """A developer's schema outlives their sandbox, and counts only while it holds one."""
+    found = client.execute("""
+        select substring(nspname from '^lake_(.*)') from pg_namespace
+        where nspname ~ '^lake_(dev|ci)_[a-z0-9_]+$' and exists (
+            select from pg_class where relnamespace = pg_namespace.oid and relname = case
+                when nspname ~ '^lake_ci_' then 'lake_turns' else 'ducklake_metadata' end
+        )
+    """)
+    return [name for (name,) in found]
+
+
+def last_turn(client: Client, lake: Lake) -> datetime | None:
+    """When a writer last began, or None if this role may not know."""
+    try:
+        [(time,)] = client.execute(
+            f"select max(taken_at) from {ident(lake.metadata_schema, TURNS)}"
+        )
+    except (InsufficientPrivilege, UndefinedTable):
+        return None
+    return time.astimezone(UTC) if isinstance(time, datetime) else None
 
 
 def drop(client: Client, lake: Lake) -> None:

@@ -31,12 +31,17 @@ class HeldTurn:
     client: schemas.Client
     lake: Lake
     holder: str  # the application_name of the connections that commit in this turn
+    was_whole: bool  # whether the lake's creation had finished before it
 
     def lake_exists(self) -> bool:
-        return bool(schemas.tables(self.client, self.lake))
+        return self.was_whole or bool(schemas.tables(self.client, self.lake))
 
     def install_fence(self) -> None:
-        schemas.install_fence(self.client, self.lake)
+        if not self.was_whole:
+            schemas.install_fence(self.client, self.lake)
+
+    def drop_catalog(self) -> None:
+        schemas.drop(self.client, self.lake)
 
 
 @contextmanager
@@ -47,13 +52,19 @@ def take(
         key = secrets.randbits(31)
         [(pid, _)] = client.execute(f"select pg_backend_pid(), pg_advisory_lock({key})")
         client.execute(_SESSION)
-        turn = HeldTurn(client, lake, f"{schemas.HOLDER_PREFIX}{pid} {key}")
+        was_whole = schemas.is_fenced(client, lake)
+        if not was_whole:  # A load and a build must not both create it.
+            names = ("load", "build")
+        # A sandbox can be dropped while we wait.
+        holder = f"{schemas.HOLDER_PREFIX}{pid} {key}"
+        turn = HeldTurn(client, lake, holder, was_whole and lake.is_prod)
         if not _claim(turn, names):
             on_wait()
             while not _claim(turn, names):
                 time.sleep(_POLL_SECONDS)
         try:
             yield turn
+            turn.install_fence()  # A restore makes DuckLake's tables by itself.
         finally:
             with suppress(psycopg.Error):  # Closing does the same, but a moment later.
                 client.execute("select pg_advisory_unlock_all()")
