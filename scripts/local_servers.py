@@ -105,7 +105,9 @@ class S3:
     def __enter__(self) -> Self:
         program = Path(__file__).with_name("moto_s3.py")
         command = [sys.executable, str(program), str(self.port), *self._tls]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         key = self.process.stdout.readline().split() if self.process.stdout else []
         if not key:
             raise SystemExit("The S3 server did not start. Run: pip install 'moto[server]'")

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import threading
 from typing import Any
 
 import xmltodict
@@ -46,7 +47,8 @@ def serve(port: int, tls: list[str]) -> None:
     certificate = (tls[0], tls[1]) if tls else None
     server = make_server("127.0.0.1", port, app, threaded=True, ssl_context=certificate)
     print(key.access_key_id, key.secret_access_key, flush=True)
-    server.serve_forever()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    sys.stdin.read()  # It ends with the process that started it, even one that crashes.
 
 
 if __name__ == "__main__":
