@@ -1,34 +1,21 @@
 """`lake load`: one call is one transaction across all its tables."""
 
-import json
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from lake import catalog, connection, writing
-from lake.connection import Connection
 from lake.errors import LakeError
-from lake.identity import INTERNAL_SCHEMA
-from lake.loading import evolution, ledger, skipping
 from lake.loading.declarations import landing_tables, of_source
-from lake.loading.faults import SHOWN, counted, ending_with, printable
-from lake.loading.files import File, find_files
-from lake.loading.landing import Landing, Stamp
+from lake.loading.faults import SHOWN, ending_with, printable
+from lake.loading.files import find_files
 from lake.loading.matching import match_files
-from lake.loading.memory import limit_memory
-from lake.loading.reader import Reader
-from lake.loading.reading.batches import NotClean
-from lake.loading.reading.checking import Checked
-from lake.loading.reading.layouts import Delivery
-from lake.loading.report import Counts, Report, TableReport
-from lake.loading.tables import LandingTable
-from lake.loading.verdict import judge
-from lake.loading.workspace import Workspace, new_workspace
-from lake.settings import Lake, Settings
+from lake.loading.receipts import Receipt
+from lake.loading.report import Report
+from lake.settings import Settings
+
+if TYPE_CHECKING:
+    from lake.loading.reader import Reader
 
 
 def load(
@@ -40,7 +27,7 @@ def load(
     force: bool = False,
     dry_run: bool = False,
     max_rejects: int = 0,
-    reader: Reader | None = None,
+    reader: "Reader | None" = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Report:
     """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
@@ -57,177 +44,19 @@ def load(
     # A source's other tables come too, so that a changed declaration reaches all of them.
     offered = {table: offered.get(table, []) for table in tables if table.source in sources}
     report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
+    receipt = Receipt(settings, lake, offered)
+    if not force and (skipped := receipt.read()) is not None:
+        report.tables = skipped
+        return report
+
+    # Imported only now, because DuckDB takes longer to start than all of the above.
+    from lake.loading.job import Job
+    from lake.loading.reader import Reader
+    from lake.loading.workspace import new_workspace
+
     with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
         reader = reader or Reader()
-        job = _Load(
-            settings, lake, workspace, reader, offered, report, force, max_rejects, progress
-        )
+        job = Job(settings, lake, workspace, reader, offered, report, force, max_rejects, progress)
         job.preview() if dry_run else job.run()
+    receipt.write(report)
     return report
-
-
-@dataclass
-class _Load:
-    settings: Settings
-    lake: Lake
-    workspace: Workspace
-    reader: Reader
-    offered: Mapping[LandingTable, list[File]]
-    report: Report
-    force: bool
-    max_rejects: int
-    progress: Callable[[str], None]
-    not_clean: set[str] = field(default_factory=set)
-    checks: dict[tuple[LandingTable, tuple[Delivery, ...]], Checked] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.digests = skipping.Digests(self.workspace, self.reader, self.settings.home)
-        self.ledger = ledger.Ledger({})
-        self.skipped: dict[str, dict[File, str]] = {}
-
-    def preview(self) -> None:
-        with connection.new_connection(self.settings) as con:
-            if exists := connection.exists(con, self.settings, self.lake):
-                connection.attach(con, self.settings, self.lake)
-            landings = self._prepare(con, exists)
-            self._finish(landings, [landing.preview(con) for landing in landings])
-
-    def run(self) -> None:
-        if self.reader.is_local and not (
-            self.lake.catalog_file and self.lake.catalog_file.exists()
-        ):
-            # Files are checked first, so that a refusal leaves no empty lake behind.
-            with connection.new_connection(self.settings) as con:
-                if not connection.exists(con, self.settings, self.lake):
-                    self._prepare(con, attached=False)
-        with writing.writer(self.settings, self.lake, "load") as con:
-            counts = None
-            while counts is None:
-                landings = self._prepare(con, attached=True)
-                with suppress(NotClean):
-                    counts = self._commit(con, landings)
-        self._finish(landings, counts)
-        self.digests.remember(file for skipped in self.skipped.values() for file in skipped)
-
-    def _prepare(self, con: Connection, attached: bool) -> list[Landing]:
-        """Decides what to land, and checks every file but those that will be streamed."""
-        stored = ledger.stored_columns(con, self.lake) if attached else {}
-        if f"{INTERNAL_SCHEMA}.ledger" in stored:
-            self.ledger = ledger.read(con, self.lake)
-        self.digests.find(
-            (file for files in self.offered.values() for file in files),
-            (entry for entries in self.ledger.entries.values() for entry in entries),
-        )
-        limit_memory(con, self.settings, max(len(table.columns) for table in self.offered))
-        landings = [
-            self._plan(con, table, stored.get(str(table).lower()))
-            for table, files in self.offered.items()
-            if files or str(table).lower() in stored
-        ]
-        self.workspace.check_unchanged()
-        judge([landing.checked for landing in landings], self.max_rejects)
-        return landings
-
-    def _plan(self, con: Connection, table: LandingTable, stored: dict[str, str] | None) -> Landing:
-        files, relation = self.offered[table], table.relation(self.lake)
-        entries = self.ledger.entries.get(str(table).lower(), []) if stored else []
-        if self.force:
-            deliveries = [Delivery(file, position) for position, file in enumerate(files)]
-        else:
-            deliveries, self.skipped[str(table)] = skipping.choose(
-                self.workspace, table, files, entries, self.digests
-            )
-        change = evolution.plan(con, table, relation, stored) if stored else None
-        is_new_key = not entries or entries[-1].table_key != _merge_key(table)
-        if change and table.mode == "merge" and (change.rewrites or (deliveries and is_new_key)):
-            evolution.check_key(con, change)
-        landing = Landing(change.table if change else table, self.lake, change, deliveries)
-        if self.reader.is_local and not self.report.dry_run and str(table) not in self.not_clean:
-            landing.choose_streams(con, self.workspace)
-        if landing.staged:
-            task = landing.table, tuple(landing.staged)
-            if task not in self.checks:
-                self.progress(_step("Checking", landing.table, landing.staged))
-                self.checks[task] = self.reader.check(con, self.workspace, *task, self.max_rejects)
-            landing.checked = self.checks[task]
-        return landing
-
-    def _commit(self, con: Connection, landings: Sequence[Landing]) -> list[list[Counts]]:
-        if not any(landing.deliveries or landing.notices for landing in landings):
-            return [[] for _ in landings]
-        stamp = Stamp(self.report.load_id, datetime.now(UTC).replace(tzinfo=None).isoformat())
-        note = writing.Commit("load", _message(landings), {"load_id": stamp.load_id})
-        counts = []
-        with writing.transaction(con, self.settings, self.lake, note):
-            for landing in landings:
-                if streamed := landing.deliveries[: len(landing.streamed)]:
-                    self.progress(_step("Landing", landing.table, streamed))
-                try:
-                    counts.append(landing.apply(con, self.workspace, stamp))
-                except NotClean:
-                    self.not_clean.add(str(landing.table))
-                    raise
-            self._record(con, stamp, landings, counts)
-            self.workspace.check_unchanged()
-        self.report.snapshot = catalog.current_snapshot(con, self.lake)
-        return counts
-
-    def _record(
-        self, con: Connection, stamp: Stamp, landings: Sequence[Landing], counts: list[list[Counts]]
-    ) -> None:
-        files: list[dict[str, Any]] = []
-        rejects: list[dict[str, Any]] = []
-        for landing, own in zip(landings, counts, strict=True):
-            table = landing.table
-            shared = vars(stamp) | {"table_schema": table.schema, "table_name": table.name}
-            files += (
-                shared
-                | {f"rows_{what}": count for what, count in vars(rows).items()}
-                | dict(zip(("file_hash", "unzipped_bytes"), self.digests[each.file], strict=True))
-                | {
-                    "source_name": table.source,
-                    "path": each.file.path,
-                    "size_bytes": each.file.size,
-                    "file_stamp": each.file.stamp,
-                    "rows_before": each.rows_before,
-                    "table_key": _merge_key(table),
-                    "created_table": each.position == 0 and landing.evolution is None,
-                }
-                for each, rows in zip(landing.deliveries, own, strict=True)
-            )
-            rejects += (
-                shared
-                | {
-                    "path": reject.faults[0].path,
-                    "line": reject.faults[0].line,
-                    "raw_text": reject.raw,
-                    "reason": " ".join(fault.reason for fault in reject.faults),
-                }
-                for reject in landing.checked.rejects
-            )
-        if files:
-            ledger.write(con, self.lake, self.workspace, self.ledger, files, rejects)
-
-    def _finish(self, landings: Sequence[Landing], counts: list[list[Counts]]) -> None:
-        for landing, own in zip(landings, counts, strict=True):
-            self.report.notices += landing.notices
-            paths = (delivery.file.path for delivery in landing.deliveries)
-            skipped = {f.path: why for f, why in self.skipped.get(str(landing.table), {}).items()}
-            if own or skipped:
-                landed = dict(zip(paths, own, strict=True))
-                self.report.tables.append(TableReport(landing.table, landed, skipped))
-
-
-def _merge_key(table: LandingTable) -> str:
-    return json.dumps(table.key if table.mode == "merge" else [])
-
-
-def _step(verb: str, table: LandingTable, deliveries: Sequence[Delivery]) -> str:
-    megabytes = sum(delivery.file.size for delivery in deliveries) / 1e6
-    return f"{verb} {table}: {counted(len(deliveries), 'file')}, {megabytes:,.1f} MB"
-
-
-def _message(landings: Sequence[Landing]) -> str:
-    files = sum(len(landing.deliveries) for landing in landings)
-    names = ", ".join(each.table.name for each in landings if each.deliveries or each.notices)
-    return f"Load {counted(files, 'file')} into {names}" if files else f"Alter {names}"
