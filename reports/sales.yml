@@ -34,7 +34,7 @@ charts:
 
   - query: product_mix
     title: Product mix
-    description: Units sold. An item has no price of its own, so revenue is not split by product.
+    description: Units sold of the best sellers, up to 25.
     type: ranking
 
   - query: new_and_returning

@@ -16,3 +16,4 @@ left join {{ ref('dim_products') }} as products
     on units_per_product.product_id = products.product_id
 group by all
 order by units desc, product asc
+limit 25

@@ -1,8 +1,19 @@
+with
+
+stores as (
+    select
+        store_id,
+        case
+            when row_number() over (order by revenue desc, store_id asc) <= 11 then store_name
+        end as store_name
+    from {{ ref('dim_stores') }}
+)
+
 select
     date_trunc('month', store_days.order_date) as month,
-    stores.store_name,
+    coalesce(stores.store_name, 'Other stores') as store_name,
     sum(store_days.revenue) as revenue
 from {{ ref('fct_store_days') }} as store_days
-left join {{ ref('dim_stores') }} as stores on store_days.store_id = stores.store_id
+left join stores on store_days.store_id = stores.store_id
 group by all
-order by month, stores.store_name
+order by month asc, revenue desc

@@ -37,6 +37,8 @@ def build_site(settings: Settings, out: Path) -> Site:
     problems: list[str] = []
 
     with new_connection(settings) as con:
+        # DuckDB would take a Python variable for a missing table of the same name.
+        con.execute("set python_enable_replacements = false")
         _attach_prod(con, settings)
         add_sizes(con, settings, artifacts)
         state = health(con, settings, artifacts, now)

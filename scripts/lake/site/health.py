@@ -53,7 +53,7 @@ class Health:
         """Each reason for doubt with its level, `bad` or `warn`."""
         found = []
         if self.failed:
-            found.append(("bad", "The latest run failed, and published nothing."))
+            found.append(("bad", "A run failed, and nothing has been published since."))
         if self.published is None:
             found.append(("warn", "No run has been published yet."))
         elif self.last_change and self.last_change > self.published.finished_at:

@@ -85,7 +85,8 @@ def loads(con: Connection) -> list[charts.Plot]:
     outcomes = ["added", "changed", "unchanged", "rejected"]
     found = records(
         con,
-        f"""select table_schema || '.' || table_name as name, date_trunc('second', loaded_at) as time,
+        f"""select table_schema || '.' || table_name as name,
+            date_trunc('second', loaded_at) as time,
             {", ".join(f"sum(rows_{outcome})" for outcome in outcomes)}
         from {_LEDGER} group by name, time
         qualify row_number() over (partition by name order by time desc) <= {_LOADS_SHOWN}

@@ -17,7 +17,7 @@ from dbt_colibri.report.generator import DbtColibriReportGenerator
 from jinja2.utils import htmlsafe_json_dumps
 
 from lake.errors import LakeError
-from lake.site.artifacts import Artifacts
+from lake.site.artifacts import Artifacts, Json
 from lake.site.health import node_name
 
 _TEMPLATES = jinja2.Environment(
@@ -28,6 +28,15 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["node_name"] = node_name
+
+_DEFAULT_OVERVIEW = "doc.dbt.__overview__"
+_DBT_REPAIRS = {
+    # Browsers request these two addresses before their templates are filled in.
+    r'<link rel="shortcut icon" href="\$\{[^>]*>': "",
+    r'<use xlink:href="(\{\{.*?\}\})"': r'<use ng-attr-href="\1"',
+    # Search results would show names and descriptions as HTML, and a file's header gives names.
+    r'ng-bind-html="highlight\((.*?)\)"': r'ng-bind="\1"',
+}
 
 
 @dataclass(frozen=True)
@@ -44,11 +53,11 @@ class Pages:
 
     def dbt_docs(self, page: str) -> str:
         html = Path(DOCS_INDEX_FILE_PATH).read_text(encoding="utf-8")
-        # dbt ships this link with its template unfilled, and browsers request it.
-        html = re.sub(r'<link rel="shortcut icon" href="\$\{[^>]*>', "", html)
+        for fault, repair in _DBT_REPAIRS.items():
+            html = re.sub(fault, repair, html)
         html = self._framed(html, page, "dbt")
-        # As `dbt docs generate --static` does, except that there `</script>` in a text ends the page.
-        data = {"MANIFEST": self.artifacts.manifest, "CATALOG": self.artifacts.catalog}
+        # As `dbt docs generate --static` does, but there `</script>` in a text ends the page.
+        data = {"MANIFEST": self._manifest_with_overview(), "CATALOG": self.artifacts.catalog}
         return re.sub(
             r'"(MANIFEST|CATALOG)\.JSON INLINE DATA"',
             lambda found: str(htmlsafe_json_dumps(data[found[1]], separators=(",", ":"))),
@@ -67,6 +76,13 @@ class Pages:
             DbtColibriReportGenerator(extractor, disable_telemetry=True).generate_report(name)
             html = (folder / "index.html").read_text(encoding="utf-8")
         return self._framed(html, page, "colibri")
+
+    def _manifest_with_overview(self) -> Json:
+        """A project without an overview gets a list of its tables, in place of dbt's welcome."""
+        manifest = self.artifacts.manifest
+        text = self.render("overview.md", "", manifest=manifest)
+        default = manifest["docs"][_DEFAULT_OVERVIEW] | {"block_contents": text}
+        return manifest | {"docs": manifest["docs"] | {_DEFAULT_OVERVIEW: default}}
 
     def _framed(self, html: str, page: str, tool: str) -> str:
         # The tags also occur inside these pages' scripts: the real ones are the first and the last.

@@ -24,7 +24,8 @@ class Redactor:
         secrets = {
             value: "*****"
             for name, value in settings.env.items()
-            if _SECRET_NAME.search(name) and (name in read_by_project or len(value) >= _UNMISTAKABLE)
+            if _SECRET_NAME.search(name)
+            and len(value) >= (1 if name in read_by_project else _UNMISTAKABLE)
         }
         self._stand_ins = {text: new for text, new in places.items() if text != "/"} | secrets
         longest_first = sorted(self._stand_ins, key=len, reverse=True)

@@ -45,6 +45,13 @@ function valueAxis(plot) {
   };
 }
 
+// A ranking of one series has each bar's number beside it.
+function figuresAxis(plot) {
+  if (plot.series.length > 1) return {};
+  const bare = { ...labelAxis(plot), border: { display: false }, offset: true };
+  return { y2: { ...bare, type: "category", position: "right", labels: plot.series[0].texts } };
+}
+
 function draw(canvas, plot) {
   const sideways = plot.type === "ranking";
   const [labels, values] = [labelAxis(plot), valueAxis(plot)];
@@ -58,7 +65,7 @@ function draw(canvas, plot) {
       maintainAspectRatio: false,
       indexAxis: sideways ? "y" : "x",
       interaction: { mode: "index", intersect: false, axis: sideways ? "y" : "x" },
-      scales: sideways ? { x: values, y: labels } : { x: labels, y: values },
+      scales: sideways ? { x: values, y: labels, ...figuresAxis(plot) } : { x: labels, y: values },
       plugins: {
         legend: { display: plot.legend, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: { filter: (item) => item.raw !== null, callbacks: { label: exact } },
