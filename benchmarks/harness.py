@@ -82,4 +82,6 @@ class Baseline:
                 con.install_extension(str(extension_file(name)))
 
     def deliver(self, *paths: Path) -> Cost:
-        return timed(self.folder, "python", "reload.py", *paths) + timed(self.folder, "dbt", "build")
+        return timed(self.folder, "python", "reload.py", *paths) + timed(
+            self.folder, "dbt", "build"
+        )

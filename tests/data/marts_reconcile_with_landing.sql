@@ -34,7 +34,7 @@ store_days as (
 
 customers as (
     select
-        count(*) as customers,
+        count(*) as counted,
         coalesce(sum(lifetime_spend), 0) as paid
     from {{ ref('dim_customers') }}
 ),
@@ -50,8 +50,8 @@ figures as (
             { 'figure': 'revenue', 'landed': landed_orders.revenue, 'built': store_days.revenue },
             { 'figure': 'paid', 'landed': landed_orders.paid, 'built': customers.paid },
             { 'figure': 'items', 'landed': landed_rows.items, 'built': items.items },
-            { 'figure': 'order items', 'landed': items.items_with_orders, 'built': store_days.items },
-            { 'figure': 'customers', 'landed': landed_rows.customers, 'built': customers.customers },
+            { 'figure': 'linked', 'landed': items.items_with_orders, 'built': store_days.items },
+            { 'figure': 'customers', 'landed': landed_rows.customers, 'built': customers.counted },
             { 'figure': 'tweets', 'landed': landed_rows.tweets, 'built': tweets.tweets }
         ], recursive := true)
     from landed_orders, landed_rows, items, store_days, customers, tweets

@@ -81,6 +81,10 @@ class Process:
         """The exit code, or None while it runs."""
         return self._child.exitcode
 
+    @property
+    def pid(self):
+        return self._child.pid
+
     def send(self, number):
         if self.code is None:
             os.kill(self._child.pid, number)

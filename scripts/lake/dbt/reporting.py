@@ -12,7 +12,7 @@ from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
 from lake.connection import Connection
-from lake.errors import LakeError, describe
+from lake.errors import describe, is_expected
 from lake.settings import Lake, Settings
 
 _ROWS_SHOWN = 5
@@ -21,11 +21,6 @@ _ROWS_SHOWN = 5
 class ToDbtLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fire_event(Note(msg=record.getMessage()), EventLevel.INFO)
-
-
-def is_expected(error: BaseException) -> bool:
-    library = type(error).__module__.partition(".")[0]
-    return isinstance(error, LakeError | OSError) or library in ("duckdb", "_duckdb", "psycopg")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Data in jafgen's shape at any size. Each row is a function of the seed and its number."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _FIRST_DAY = date(2021, 9, 13)  # Every store is open by then.
 # The proportions below are those of a jafgen year.
 _ORDERS_PER_CUSTOMER = 80
 _TWEETS_PER_100_ORDERS = 30
+_BASKETS = 10_000
 _ITEM_COUNTS = [0] * 7 + [1] * 713 + [2] * 170 + [3] * 60 + [4] * 30 + [5] * 14 + [6] * 6
 _OPINIONS = [
     "Jaffles from the Jaffle Shop are " + praise + "! {}."
@@ -59,8 +61,7 @@ def write_orders(folder: Path, orders: int, seed: int, day: int | None = None) -
         "items": """
             select new_id(4, n * 8 + position) as id, order_id, sku
             from (
-                select n, id as order_id, unnest(range(len(basket))) as position,
-                    sku_of(unnest(basket)) as sku
+                select n, id as order_id, unnest(range(len(skus))) as position, unnest(skus) as sku
                 from orders
             )""",
         "tweets": f"""
@@ -69,22 +70,26 @@ def write_orders(folder: Path, orders: int, seed: int, day: int | None = None) -
                     ordered_at + to_microseconds((draw(6, n) % 1200000000)::bigint),
                     '%Y-%m-%dT%H:%M:%S.%f'
                 ) as tweeted_at,
-                replace(
-                    pick([{literals(_OPINIONS)}], 7, n), '{{}}',
-                    'Ordered a '
-                    || array_to_string(list_transform(basket, lambda p: name_of(p)), ' and a ')
-                ) as content
+                replace(pick([{literals(_OPINIONS)}], 7, n), '{{}}', 'Ordered a ' || names)
+                    as content
             from orders
-            where draw(8, n) % 100 < {_TWEETS_PER_100_ORDERS} and len(basket) > 0""",
+            where draw(8, n) % 100 < {_TWEETS_PER_100_ORDERS} and len(skus) > 0""",
     }
-    with duckdb.connect() as con:
-        con.execute("set enable_progress_bar = false")
+    # One thread for each file, with joins as written, keeps the rows in the same order every time.
+    with duckdb.connect() as con, ThreadPoolExecutor(len(queries)) as pool:
+        con.execute("set threads = 1; set disabled_optimizers = 'join_order,build_side_probe_side'")
         con.execute(_definitions(seed, per_day))
         con.execute(f"create view numbers as select range as n from range({start}, {stop})")
         con.execute("create view orders as from orders_numbered('numbers')")
         con.execute(f"create view corrected as {corrections} from range({corrected}) order by n")
-        for name, query in queries.items():
-            con.execute(f"copy ({query}) to {literal(folder / f'raw_{name}{suffix}.csv')} (header)")
+
+        def write(name: str) -> None:
+            file = literal(folder / f"raw_{name}{suffix}.csv")
+            con.cursor().execute(
+                f"set enable_progress_bar = false; copy ({queries[name]}) to {file} (header)"
+            )
+
+        list(pool.map(write, queries))
 
 
 def _customers(orders: int) -> int:
@@ -104,9 +109,21 @@ def _definitions(seed: int, per_day: int) -> str:
         create macro new_id(stream, n) as
             (lpad(hex(draw(stream + 20, n)), 16, '0') || lpad(hex(draw(stream + 40, n)), 16, '0'))
             ::uuid;
-        create macro sku_of(product) as {column("products", "sku")}[product];
-        create macro name_of(product) as {column("products", "name")}[product];
-        create macro price_of(product) as {column("products", "price")}[product];
+        create table baskets as
+            select
+                number,
+                list_select({column("products", "sku")}, products) as skus,
+                array_to_string(list_select({column("products", "name")}, products), ' and a ')
+                    as names,
+                coalesce(list_sum(list_select({column("products", "price")}, products)), 0)::bigint
+                    as subtotal
+            from (
+                select range::ubigint as number, list_transform(
+                    range(pick({_ITEM_COUNTS}, 14, number)),
+                    lambda k: (draw(15, number * 8 + k) % {len(tables["products"])})::bigint + 1
+                ) as products
+                from range({_BASKETS})
+            );
         create macro orders_numbered(numbers) as table
             select
                 n,
@@ -116,13 +133,10 @@ def _definitions(seed: int, per_day: int) -> str:
                 date '{_FIRST_DAY}' + to_days((n // {per_day})::integer)
                     + to_minutes(420 + (draw(12, n) % 780)::bigint) as ordered_at,
                 pick({column("stores", "id")}, 13, buyer) as store_id,
-                list_transform(
-                    range(pick({_ITEM_COUNTS}, 14, n)),
-                    lambda k: (draw(15, n * 8 + k) % {len(tables["products"])})::bigint + 1
-                ) as basket,
-                coalesce(list_sum(list_transform(basket, lambda p: price_of(p))), 0)::bigint
-                    as subtotal,
-                floor(subtotal * pick({column("stores", "tax_rate")}, 13, buyer)::double)::bigint
+                skus,
+                names,
+                subtotal,
+                floor(subtotal * pick({column("stores", "tax_rate")}::double[], 13, buyer))::bigint
                     as tax_paid
-            from query_table(numbers);
+            from query_table(numbers) join baskets on number = draw(16, n) % {_BASKETS};
     """

@@ -1,0 +1,48 @@
+# Each target installs what it needs into .venv. The machine needs only Python 3.11+ and make.
+PYTHON ?= python3
+UV := .tools/bin/uv
+INSTALL := $(UV) pip install --quiet --python .venv --constraint constraints.txt
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export UV_SYSTEM_CERTS ?= true
+
+.PHONY: demo team-demo test lint bench pins
+
+demo: .venv/.product
+	.venv/bin/lake demo
+	@echo "To run these, first: source .venv/bin/activate"
+
+team-demo: .venv/.everything
+	sh scripts/install_programs.sh postgresql
+	.venv/bin/python scripts/team_demo.py
+
+test: lint
+	sh scripts/install_programs.sh postgresql chromium java git
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.everything
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/sqlfluff lint models tests/data reports
+
+bench: .venv/.everything
+	.venv/bin/python benchmarks/run.py $(ARGS)
+
+# Writes constraints.txt again, after a change to pyproject.toml.
+pins: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet --constraint constraints.txt uv
+
+.venv/.product: pyproject.toml constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.everything: .venv/.product
+	$(INSTALL) --editable '.[metrics,spark]' --group dev
+	touch $@
