@@ -1,6 +1,7 @@
 """Reads DuckLake's own record of an attached lake."""
 
-from lake.connection import Connection
+from duckdb import DuckDBPyConnection as Connection
+
 from lake.settings import Lake
 from lake.sql import ident
 

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyRelation as Relation
 
 from lake import identity
 from lake.catalog import current_snapshot
-from lake.connection import Connection, attach, exists
+from lake.connection import Connection, attach, exists, no_lake
 from lake.errors import LakeError
 from lake.guard import Guard, refuse
 from lake.settings import Lake, Settings
@@ -27,13 +27,23 @@ def use(con: Connection, lake: Lake) -> None:
             con.execute(f"use {ident(lake.alias, lake.name)}")
 
 
+def attach_existing(con: Connection, settings: Settings, lake: Lake) -> None:
+    """Attaches a lake for writing, but does not create one."""
+    if not exists(con, settings, lake):
+        raise no_lake(lake)
+    attach(con, settings, lake, writable=True)
+
+
 class Change:
     """A `with` block in the writer's turn. It is committed at the end, unless it raises."""
 
     snapshot: int | None = None  # set at the end, if anything changed
 
-    def __init__(self, settings: Settings, lake: Lake, message: str | None) -> None:
-        self._settings, self._lake = settings, lake
+    def __init__(
+        self, settings: Settings, lake: Lake, message: str | None, *, frames: bool = False
+    ) -> None:
+        """With `frames`, a query may name the caller's data frames."""
+        self._settings, self._lake, self._frames = settings, lake, frames
         self._note = Commit("sql", message or "Change by hand")
         self._guard: Guard | None = None
 
@@ -43,7 +53,8 @@ class Change:
             con = stack.enter_context(writer(settings, lake))
             if not lake.is_prod and exists(con, settings, settings.prod):
                 attach(con, settings, settings.prod)
-            con.execute("set python_scan_all_frames = true")  # The caller's data frames, by name.
+            for option in ("python_enable_replacements", "python_scan_all_frames"):
+                con.execute(f"set {option} = {self._frames}")
             stack.push(self._note_snapshot)
             stack.enter_context(transaction(con, settings, lake, self._note))
             stack.push(self._check_result)

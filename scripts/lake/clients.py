@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from importlib.resources import files
+from pathlib import Path
 
 from lake import services
 from lake.connection import Connection, extension_file, lake_secret, load_extension
@@ -50,6 +51,7 @@ def run_shell(settings: Settings, target: str, at: Moment | None = None) -> int:
 
 def start_ui(con: Connection, port: int) -> str:
     """Serves DuckDB's web UI on loopback for as long as `con` is open, and returns its address."""
+    (Path.home() / ".duckdb").mkdir(exist_ok=True)  # The UI keeps notebooks below it.
     load_extension(con, "ui")
     con.execute(f"set ui_local_port = {port}")
     con.execute("call start_ui_server()").fetchall()

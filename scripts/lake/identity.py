@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
+from lake.catalog import metadata
 from lake.errors import LakeError
 from lake.settings import Lake
 from lake.sql import literal
@@ -102,10 +103,15 @@ def check_path_is_free(con: Connection, lake: Lake) -> None:
 
 
 def check_owner(con: Connection, lake: Lake, lake_id: str) -> None:
-    """Refuses to write to a data path that is not this catalog's, and notes a catalog's move."""
+    """Refuses to write to a data path that is not this catalog's, and notes a move of either."""
     marker = check_marker(con, lake, lake_id)
     if lake.catalog_file and marker["catalog"] != _catalog_name(lake):
         write_marker(con, lake, lake_id, marker.get("claim"))
+    if _former_folder(con, lake):
+        con.execute(f"""
+            update {metadata(lake, "metadata")} set value = {literal(lake.data_path)}
+            where key = 'data_path'
+        """)
 
 
 def check_marker(con: Connection, lake: Lake, lake_id: str) -> dict[str, str]:
@@ -119,6 +125,12 @@ def check_marker(con: Connection, lake: Lake, lake_id: str) -> dict[str, str]:
         raise LakeError(
             f"`lake restore` has given {lake.data_path} to another catalog, and this one is out of "
             "date. Check LAKE_HOME, LAKE_CATALOG and PGDATABASE, or run the restore again."
+        )
+    former = _former_folder(con, lake)
+    if former and read_marker(con, former) == marker and not Path(former).samefile(lake.data_path):
+        raise LakeError(
+            f"{lake.data_path} is a copy of {former}, and both belong to one PostgreSQL catalog. "
+            f"Point LAKE_STORAGE at the original, or delete its {MARKER} if the files have moved."
         )
     if lake.catalog_file is None or marker["catalog"] == _catalog_name(lake):
         return marker
@@ -153,6 +165,14 @@ def write_marker(con: Connection, lake: Lake, lake_id: str, claim: str | None = 
                 {literal(claim)}::varchar as claim
         ) to {literal(lake.data_path + MARKER)} (format json, use_tmp_file {not lake.on_s3})
     """)
+
+
+def _former_folder(con: Connection, lake: Lake) -> str | None:
+    """Where a PostgreSQL catalog, which is not copied with a project, last wrote if not here."""
+    if lake.catalog_file or lake.on_s3:
+        return None
+    folder = _option(con, lake.alias, "data_path") or lake.data_path
+    return None if folder == lake.data_path or folder.startswith("s3://") else folder
 
 
 def _catalog_name(lake: Lake) -> str:

@@ -45,10 +45,11 @@ def connect(
     """
     settings = load_settings(Path(project) if project else None)
     if not write:
-        return reader(settings, target, at)
+        con = reader(settings, target, at)
+        return con.execute("set python_enable_replacements = true")  # The caller's data frames.
     if at is not None:
         raise LakeError("The past cannot be changed. To return to it, use `lake rollback`.")
-    return Change(settings, settings.lake_for(target), message)
+    return Change(settings, settings.lake_for(target), message, frames=True)
 
 
 def reader(settings: Settings, target: str = "prod", at: Moment | None = None) -> Connection:
@@ -59,6 +60,7 @@ def reader(settings: Settings, target: str = "prod", at: Moment | None = None) -
                 con.execute(f"detach {lake.alias}")
                 attach(con, settings, lake, snapshot=snapshot)
             con.execute(DISTRUST_STATISTICS)
+        con.execute("set python_enable_replacements = false")
         use(con, settings.lake_for(target))
     except BaseException:
         con.close()

@@ -91,11 +91,16 @@ def replacing(path: Path) -> Iterator[Path]:
     partial.unlink(missing_ok=True)
     try:
         yield partial
-        with partial.open("r+b") as stream:
-            os.fsync(stream.fileno())
+        flush(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Returns once the file would survive a power cut."""
+    with path.open("r+b") as stream:
+        os.fsync(stream.fileno())
 
 
 def _list_disk(root: Path) -> Iterator[StoredFile]:

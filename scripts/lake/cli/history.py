@@ -151,10 +151,11 @@ def rollback(snapshot: str, yes: bool, dry_run: bool, message: str | None) -> No
       lake rollback 41 -m "Monday's export was cut short"
     """
     from lake.history.diff import Options, diff_snapshots
-    from lake.history.rollback import endpoints, rollback
+    from lake.history.rollback import rollback, snapshots_from
 
     settings = load_settings()
-    newest, goal = endpoints(settings, snapshot)
+    goal, *undone = snapshots_from(settings, snapshot)
+    newest = undone[-1] if undone else goal
     preview = diff_snapshots(
         settings, "prod", newest.id, goal.id, Options(samples=0, internal=True)
     )
@@ -163,6 +164,8 @@ def rollback(snapshot: str, yes: bool, dry_run: bool, message: str | None) -> No
         print_table(*summary(preview))
     else:
         say(f"Every table and view is already as in snapshot {goal}.")
+    for erasure in (each for each in undone if each.kind == "erase"):
+        say(f"This brings back the rows erased in snapshot {erasure.id}. Erase them again after.")
     if dry_run:
         return
     if not yes and newest.id != goal.id and not _agreed():

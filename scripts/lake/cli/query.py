@@ -9,7 +9,7 @@ import click
 
 from lake.cli.app import main, say, target_option
 from lake.cli.terminal import format_option, print_table
-from lake.errors import LakeError
+from lake.errors import LakeError, describe
 from lake.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _write(settings: Settings, target: str, text: str, message: str | None, styl
             with suppress(BrokenPipeError):
                 _print_result(change.connection, result, style)
         except duckdb.Error as error:
-            raise LakeError(f"{error}\nNothing was changed.") from None
+            raise LakeError(f"{describe(error, settings)}\nNothing was changed.") from None
     say(f"Committed snapshot {change.snapshot}." if change.snapshot else "Nothing changed.")
 
 

@@ -45,10 +45,11 @@ def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
         click.echo("\n".join(_done(report, dry_run)) or "Nothing to do.")
     if report.files_in_use:
         say(f"An open transaction may still need {counted(report.files_in_use, 'old file')}.")
-    if report.files_spared:
+    if spared := report.files_spared:
         say(
-            f"Left alone {counted(report.files_spared, 'DuckLake file')} that no snapshot has: "
-            "too recent to delete, or outside the folders of this lake's tables."
+            f"Left alone {counted(len(spared), 'DuckLake file')} that no snapshot has, such as "
+            f"{printable(spared[0])}: too recent to delete, or outside the folders of this lake's "
+            "tables. --format json lists them."
         )
     if keep_days == 0 and report.catalog_in_use:
         raise LakeError(
@@ -61,9 +62,8 @@ def _done(report: "Report", dry_run: bool) -> Iterator[str]:
     def did(past: str, verb: str, number: int, noun: str) -> str:
         return f"{f'Would {verb}' if dry_run else past} {counted(number, noun)}"
 
-    if report.staging_schemas_dropped:
-        schemas = did("Dropped", "drop", report.staging_schemas_dropped, "schema")
-        yield f"{schemas} left by unfinished builds."
+    if report.stages_dropped:
+        yield f"{did('Dropped', 'drop', report.stages_dropped, 'table')} left by Spark runs."
     if report.files_compacted:
         into = f" into {report.files_written:,} ({_size(report.bytes_written)})"
         files = did("Compacted", "compact", report.files_compacted, "file")

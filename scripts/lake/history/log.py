@@ -4,17 +4,17 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from lake import stages
 from lake.catalog import metadata
 from lake.connection import Connection, open_lakes
-from lake.history.shapes import STAGE_PREFIX, check_names, is_named
+from lake.history.shapes import check_names, is_named
 from lake.history.snapshots import Snapshot, snapshots
 from lake.identity import INTERNAL_SCHEMA
 from lake.settings import Lake, Settings
 from lake.sql import literals
 
 _ROW_COUNTS = ("rows_read", "rows_added", "rows_changed", "rows_unchanged", "rows_rejected")
-_HIDDEN_SCHEMAS = (f"{INTERNAL_SCHEMA}.", STAGE_PREFIX)
-_DBT_SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*$")
+_SCRATCH = re.compile(rf"(__dbt_tmp|__dbt_backup|\.{stages.PREFIX})\w*$")
 
 
 @dataclass
@@ -43,7 +43,7 @@ def history(
         entries = entries[:limit]
         _add_files(con, lake, [entry for entry in entries if entry.snapshot.kind == "load"])
     for entry in entries:
-        entry.tables = [name for name in entry.tables if not name.startswith(_HIDDEN_SCHEMAS)]
+        entry.tables = [name for name in entry.tables if name.partition(".")[0] != INTERNAL_SCHEMA]
         entry.files = [file for file in entry.files if not table or is_named(file["table"], table)]
     return entries
 
@@ -67,7 +67,7 @@ def _changed(snapshot: Snapshot, names: dict[str, list[tuple[int, str]]]) -> lis
         for subject in subjects if not change.startswith("schemas_") else ():
             given = [name for begin, name in names.get(subject, []) if begin <= snapshot.id]
             changed.update(given[-1:])
-    return sorted(name for name in changed if not _DBT_SCRATCH.search(name))
+    return sorted(name for name in changed if not _SCRATCH.search(name))
 
 
 def _add_files(con: Connection, lake: Lake, loads: list[Entry]) -> None:

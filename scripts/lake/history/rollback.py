@@ -1,7 +1,8 @@
 """Returns a lake to an earlier state, as one new snapshot."""
 
 from lake.catalog import current_snapshot
-from lake.connection import Connection, open_lakes
+from lake.changing import attach_existing
+from lake.connection import Connection, new_connection, open_lakes
 from lake.errors import LakeError
 from lake.history import deltas, reshape
 from lake.history.compare import alike, count_rows, unmatched
@@ -9,16 +10,17 @@ from lake.history.deltas import Version
 from lake.history.shapes import columns_of, shape_at
 from lake.history.snapshots import DISTRUST_STATISTICS, Moment, Snapshot, resolve, snapshots
 from lake.inventory import LakeFile, lake_files
+from lake.locks import writer_turn
 from lake.settings import Lake, Settings
 from lake.sql import ident, literals
-from lake.writing import Commit, transaction, writer
+from lake.writing import Commit, transaction
 
 
-def endpoints(settings: Settings, moment: Moment) -> tuple[Snapshot, Snapshot]:
-    """Prod's newest snapshot, and the one that a rollback to `moment` would return to."""
+def snapshots_from(settings: Settings, moment: Moment) -> list[Snapshot]:
+    """The snapshot that a rollback to `moment` would return to, then those that it would undo."""
     with open_lakes(settings) as con:
         kept = snapshots(con, settings.prod)
-    return kept[-1], resolve(kept, moment)
+    return kept[kept.index(resolve(kept, moment)) :]
 
 
 def rollback(
@@ -29,10 +31,10 @@ def rollback(
     `seen` is the newest snapshot that the user knew of when they agreed.
     """
     lake = settings.prod
-    _, goal = endpoints(settings, moment)  # A writer would create a lake that does not exist.
-    with writer(settings, lake) as con:
+    with writer_turn(settings, lake), new_connection(settings) as con:
+        attach_existing(con, settings, lake)
         kept = snapshots(con, lake)
-        then, now = resolve(kept, goal.id).id, kept[-1].id
+        then, now = resolve(kept, moment).id, kept[-1].id
         if seen is not None and any(
             each.id > seen and not (each.is_hidden or each.is_compaction) for each in kept
         ):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from lake import stages
 from lake.catalog import metadata
 from lake.connection import Connection
 from lake.errors import LakeError
@@ -12,7 +13,6 @@ from lake.identity import INTERNAL_SCHEMA
 from lake.settings import Lake
 from lake.sql import ident, literal
 
-STAGE_PREFIX = "_lake_stage_"  # A distributed build's work in progress.
 Name = tuple[str, str]  # schema, name
 
 
@@ -96,14 +96,14 @@ def shape_at(con: Connection, lake: Lake, snapshot: int) -> Shape:
             order by {order}
         """).fetchall()
 
-    schemas = {
-        id_: name
-        for id_, name in read("schema_id, schema_name", "schema")
-        if not name.startswith(STAGE_PREFIX)
-    }
+    schemas = dict(read("schema_id, schema_name", "schema"))
     found = read("schema_id, table_name, table_id", "table")
     found += read("schema_id, view_name, view_id, sql, column_aliases", "view")
-    by_id = {row[2]: Relation(schemas.get(row[0], ""), *row[1:]) for row in found}
+    by_id = {
+        row[2]: Relation(schemas.get(row[0], ""), *row[1:])
+        for row in found
+        if not row[1].startswith(stages.PREFIX)
+    }
 
     names = {}
     for table, id_, name, *rest in read(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from lake import stages
 from lake.connection import Connection
 from lake.errors import LakeError
 from lake.settings import Lake
@@ -31,7 +32,7 @@ class Snapshot:
     @property
     def is_hidden(self) -> bool:
         """DuckLake's empty first snapshot, and the work in progress of a distributed build."""
-        return self.id == 0 or self.kind == "stage"
+        return self.id == 0 or self.kind == stages.KIND
 
     @property
     def is_compaction(self) -> bool:

@@ -9,7 +9,7 @@ import duckdb
 from lake import identity, services, storage
 from lake.catalog import current_snapshot
 from lake.connection import Connection, attach, new_connection
-from lake.errors import LakeError, NoLakeError
+from lake.errors import LakeError, NoLakeError, describe
 from lake.history import reshape
 from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
@@ -65,7 +65,7 @@ def check_lake(settings: Settings, lake: Lake, *, read: bool = True) -> Iterator
             subject = "files"
             yield from _files(con, settings, lake, now, read)
     except (LakeError, duckdb.Error, OSError) as error:
-        yield Finding(subject, False, str(error))
+        yield Finding(subject, False, describe(error, settings))
 
 
 def _list(settings: Settings, lake: Lake) -> list[storage.StoredFile]:
@@ -77,7 +77,7 @@ def _list(settings: Settings, lake: Lake) -> list[storage.StoredFile]:
         return storage.list_files(settings, lake.data_path)
     except (BotoCoreError, ClientError) as error:
         raise LakeError(
-            f"Cannot list {lake.data_path}: {error}\n"
+            f"Cannot list {lake.data_path}: {describe(error, settings)}\n"
             "Check LAKE_STORAGE, AWS_ENDPOINT_URL, AWS_REGION and your keys or AWS_PROFILE."
         ) from None
 
@@ -94,7 +94,7 @@ def _attach(con: Connection, settings: Settings, lake: Lake, *, has_marker: bool
         ) from None
     except duckdb.Error as error:
         raise LakeError(
-            f"Cannot open the catalog: {error}\n"
+            f"Cannot open the catalog: {describe(error, settings)}\n"
             "Check that you may read it. If it is damaged, use `lake restore DIR --replace`."
         ) from None
 

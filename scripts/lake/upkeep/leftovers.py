@@ -5,21 +5,23 @@ file of the user's that was ever added to a table.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from lake.catalog import metadata
 from lake.connection import Connection
 from lake.identity import MARKER
 from lake.inventory import LakeFile, below, name_in
-from lake.settings import Lake
+from lake.settings import Lake, Settings
 from lake.sql import literals
-from lake.storage import StoredFile
+from lake.storage import StoredFile, list_files
 
 _WRITTEN_BY_DUCKLAKE = re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.(parquet|puffin)")
 _PARTITION_FOLDERS = re.compile(r"(?<=/)([^/=]+=[^/]*/)+$")
 _RUN_RECORD = re.compile(r"_runs/[^/]+\.json")
+_SCRATCH = re.compile(r"[0-9a-f]{32}|duckdb_temp_[\w-]+\.(tmp|block)")
 _YOUNGEST_ORPHAN = timedelta(hours=1)
+_YOUNGEST_SCRATCH = timedelta(days=1)
 
 
 @dataclass
@@ -79,6 +81,16 @@ def sort_out(
             found.orphans.append(file)
         else:
             found.spared.append(file)
+    return found
+
+
+def scratch(settings: Settings) -> list[StoredFile]:
+    """The working files that killed commands left in LAKE_HOME. They hold copies of rows."""
+    before, found = datetime.now(UTC) - _YOUNGEST_SCRATCH, []
+    for folder in settings.home.glob("spill-*"):
+        files = list_files(settings, f"{folder.as_posix()}/")
+        if all(_SCRATCH.fullmatch(file.name) and file.modified < before for file in files):
+            found += [replace(file, name=f"{folder.name}/{file.name}") for file in files]
     return found
 
 

@@ -1,26 +1,28 @@
 """Compacts files, expires old history, and deletes the files that nothing needs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
-from lake import storage
+from lake import stages, storage
 from lake.catalog import metadata
-from lake.connection import Connection, attach, exists, new_connection, no_lake
-from lake.history.shapes import STAGE_PREFIX
+from lake.changing import attach_existing
+from lake.connection import Connection, attach, new_connection
 from lake.history.snapshots import Snapshot, snapshots
 from lake.inventory import lake_files, table_folders
 from lake.locks import writer_turn
 from lake.settings import Lake, Settings
-from lake.sql import ident, literals
+from lake.sql import literals
 from lake.upkeep import catalogs, compaction, leftovers, statistics
-from lake.writing import Commit, transaction
 
 _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold files for ever.
 
 
 @dataclass
 class Report:
-    staging_schemas_dropped: int = 0
+    stages_dropped: int = 0  # tables left by Spark runs that died
     files_compacted: int = 0
     files_written: int = 0
     bytes_written: int = 0
@@ -28,7 +30,8 @@ class Report:
     files_deleted: int = 0
     bytes_deleted: int = 0
     files_in_use: int = 0  # unneeded, but an open transaction may still read them
-    files_spared: int = 0  # named like DuckLake's, in no snapshot, and too new or perhaps not ours
+    # Named like DuckLake's files and in no snapshot, but too new or perhaps not ours.
+    files_spared: list[str] = field(default_factory=list)
     catalog_in_use: bool = False  # so its free space was not wiped
 
 
@@ -40,12 +43,13 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> Report:
         con.execute("begin")
         work = compaction.plan(con, lake, purge=keep_days == 0)
         kept = snapshots(con, lake)
-        new = bool(work.rewrites) + bool(work.merges)
+        staged = stages.find(con, lake)
+        new = bool(staged) + bool(work.rewrites) + bool(work.merges)
         expired = len(_expired(kept, keep_days)) + (new if keep_days == 0 else 0)
         oldest = kept[min(expired, len(kept) - 1)].id
         replaced = {file.data_file_id for file in (work.files if keep_days == 0 else work.merges)}
         needed, retired = [], set(leftovers.retired_files(con, lake))
-        dropped = _tables_dropped_by(con, lake, oldest)
+        dropped = _tables_dropped_by(con, lake, oldest, with_stages=keep_days == 0)
         for file in lake_files(con, lake):
             ended = file.end is not None and file.end <= oldest
             if ended or file.data_file_id in replaced or file.table_id in dropped:
@@ -54,14 +58,14 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> Report:
                 needed.append(file)
         folders = set(table_folders(con, lake).values())
         found = leftovers.sort_out(lake, stored, needed, retired, folders, _cutoff(keep_days))
-        doomed = [*found.retired, *found.orphans, *found.records]
+        doomed = [*found.retired, *found.orphans, *found.records, *leftovers.scratch(settings)]
         return Report(
-            staging_schemas_dropped=len(_staging_schemas(con, lake)),
+            stages_dropped=len(staged),
             files_compacted=len(work.files),
             snapshots_expired=expired,
             files_deleted=len(doomed),
             bytes_deleted=sum(file.size for file in doomed),
-            files_spared=len(found.spared),
+            files_spared=[file.name for file in found.spared],
         )
 
 
@@ -71,11 +75,11 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
     Each step commits by itself and leaves a whole lake, so a rerun finishes an interrupted one.
     """
     report = Report()
-    with writer_turn(settings, lake):
-        with _open(settings, lake) as con:
+    with writer_turn(settings, lake), new_connection(settings) as con:
+        with _attached(con, settings, lake):
             # Before expiry, which forgets where dropped tables were.
             folders = set(table_folders(con, lake).values())
-            _drop_staging(con, settings, lake, report)
+            report.stages_dropped = stages.drop_all(con, settings, lake)
             _compact(con, settings, lake, report, purge=keep_days == 0)
             if expired := _expired(snapshots(con, lake), keep_days):
                 versions = literals(snapshot.id for snapshot in expired)
@@ -85,22 +89,18 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
             report.snapshots_expired = len(expired)
             if wipe := bool(expired) or keep_days == 0:
                 statistics.narrow(con, lake)
-        _delete_files(settings, lake, folders, _cutoff(keep_days), report)
+        _delete_files(con, settings, lake, folders, _cutoff(keep_days), report)
+        _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
         if wipe:
             report.catalog_in_use = report.files_in_use > 0 or not catalogs.vacuum(settings, lake)
     return report
 
 
-def _open(settings: Settings, lake: Lake) -> Connection:
-    con = new_connection(settings)
-    try:
-        if not exists(con, settings, lake):
-            raise no_lake(lake)
-        attach(con, settings, lake, writable=True)
-    except BaseException:
-        con.close()
-        raise
-    return con
+@contextmanager
+def _attached(con: Connection, settings: Settings, lake: Lake) -> Iterator[None]:
+    attach_existing(con, settings, lake)
+    yield
+    con.execute(f"detach {lake.alias}")
 
 
 def _cutoff(keep_days: int) -> datetime:
@@ -116,29 +116,16 @@ def _expired(kept: list[Snapshot], keep_days: int) -> list[Snapshot]:
     return kept[: max(recent - 1, 0)]
 
 
-def _tables_dropped_by(con: Connection, lake: Lake, snapshot: int) -> set[int]:
+def _tables_dropped_by(
+    con: Connection, lake: Lake, snapshot: int, *, with_stages: bool
+) -> set[int]:
     found = con.execute(f"""
         select table_id from {metadata(lake, "table")} group by all
-        having bool_and(coalesce(end_snapshot <= {snapshot}, false))
+        having bool_and(coalesce(
+            end_snapshot <= {snapshot}, {with_stages} and starts_with(table_name, '{stages.PREFIX}')
+        ))
     """)
     return {table_id for (table_id,) in found.fetchall()}
-
-
-def _staging_schemas(con: Connection, lake: Lake) -> list[str]:
-    found = con.execute(f"""
-        select schema_name from {metadata(lake, "schema")}
-        where end_snapshot is null and starts_with(schema_name, '{STAGE_PREFIX}')
-    """)
-    return [name for (name,) in found.fetchall()]
-
-
-def _drop_staging(con: Connection, settings: Settings, lake: Lake, report: Report) -> None:
-    """No build is at work while we hold every turn, so these were left by one that died."""
-    if schemas := _staging_schemas(con, lake):
-        with transaction(con, settings, lake, Commit("stage", "Drop an unfinished build's work")):
-            for schema in schemas:
-                con.execute(f"drop schema {ident(lake.alias, schema)} cascade")
-    report.staging_schemas_dropped = len(schemas)
 
 
 def _compact(
@@ -151,35 +138,49 @@ def _compact(
     before = live()
     compaction.compact(con, settings, lake, compaction.plan(con, lake, purge=purge))
     after = live()
-    written = [size for path, size in after.items() if path not in before]
+    written = {path: size for path, size in after.items() if path not in before}
+    for path in () if lake.on_s3 else written:
+        storage.flush(Path(path))  # DuckDB does not, and the files they replace are about to go.
     report.files_compacted = len(before.keys() - after.keys())
-    report.files_written, report.bytes_written = len(written), sum(written)
+    report.files_written, report.bytes_written = len(written), sum(written.values())
 
 
 def _delete_files(
-    settings: Settings, lake: Lake, folders: set[str], cutoff: datetime, report: Report
+    con: Connection,
+    settings: Settings,
+    lake: Lake,
+    folders: set[str],
+    cutoff: datetime,
+    report: Report,
 ) -> None:
     stored = storage.list_files(settings, lake.data_path)
 
-    def look(con: Connection, retired: set[str]) -> leftovers.Leftovers:
+    def look(retired: set[str]) -> leftovers.Leftovers:
         return leftovers.sort_out(lake, stored, lake_files(con, lake), retired, folders, cutoff)
 
-    with _open(settings, lake) as con:
+    with _attached(con, settings, lake):
         retired = leftovers.retired_files(con, lake)
-        found = look(con, set(retired))
-    report.files_spared = len(found.spared)
+        found = look(set(retired))
+    report.files_spared = [file.name for file in found.spared]
     if not (retired or found.orphans or found.records):
         return
     # Whoever was writing a listed file, or reading a retired one, is done once this is true.
     is_quiet = not (found.retired or found.orphans) or catalogs.outlast_transactions(settings, lake)
     long_ago = datetime.now(UTC) - _LONGEST_READ
     free = [path for path, since in retired.items() if is_quiet or since < long_ago]
-    with _open(settings, lake) as con:
-        again = look(con, set(free))  # A writer that we waited for has committed its files.
+    with _attached(con, settings, lake):
+        again = look(set(free))  # A writer that we waited for has committed its files.
         doomed = [*again.retired, *again.records]
         doomed += set(again.orphans) & set(found.orphans) if is_quiet else ()
-        storage.delete_files(settings, lake.data_path, (file.name for file in doomed))
+        _delete(settings, lake.data_path, doomed, report)
         leftovers.forget_retired(con, lake, free)
-    report.files_deleted, report.bytes_deleted = len(doomed), sum(file.size for file in doomed)
     if not is_quiet:
         report.files_in_use = len({*found.retired, *found.orphans} - set(doomed))
+
+
+def _delete(
+    settings: Settings, folder: str, files: list[storage.StoredFile], report: Report
+) -> None:
+    storage.delete_files(settings, folder, (file.name for file in files))
+    report.files_deleted += len(files)
+    report.bytes_deleted += sum(file.size for file in files)

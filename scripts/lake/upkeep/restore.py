@@ -56,6 +56,10 @@ def restore(settings: Settings, folder: Path, *, replace: bool = False) -> Copie
         claim = str(uuid.uuid4())
         _install_catalog(con, settings, claim)
         identity.write_marker(con, lake, lake_id, claim)
+        con.execute(f"detach {lake.alias}")
+        attach(
+            con, settings, lake, writable=True
+        )  # On PostgreSQL, it hands new tables to the team.
         [(last,)] = con.execute("select max(snapshot_id) from backup.ducklake_snapshot").fetchall()
     return Copied(last, len(listed), len(listed), sum(size for _, size, _ in listed))
 

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from lake_states import contents, live_files, stored, write
+from lake_states import as_member, contents, failures, live_files, stored, write
 
 from lake import storage
 from lake.errors import LakeError
 from lake.history.log import history
 from lake.upkeep.backup import backup
-from lake.upkeep.check import check_lake
 from lake.upkeep.maintain import maintain
 from lake.upkeep.restore import restore
 from local_servers import free_port
@@ -26,11 +25,6 @@ def with_history(project):
 def record(project, first):
     entries = [(entry.snapshot, entry.tables) for entry in history(project.settings)]
     return contents(project), contents(project, first), entries
-
-
-def failures(project):
-    found = check_lake(project.settings, project.settings.prod)
-    return "\n".join(f"{each.subject}: {each.detail}" for each in found if not each.ok)
 
 
 def test_a_lost_lake_comes_back_with_its_history(any_catalog, postgres, tmp_path):
@@ -63,6 +57,19 @@ def test_a_team_backup_holds_the_keys_and_restores_anywhere(team, postgres, s3, 
         write(restored, "insert into t values (1)")
 
 
+def test_members_keep_their_rights_through_a_restore(project, postgres, tmp_path):
+    with_history(project)
+    backup(project.settings, tmp_path / "b")
+    admin = Project(project.root, postgres.new_team_database() | {"LAKE_STORAGE": "shared"})
+    analyst, deployer = (as_member(admin, role) for role in ("analyst", "deployer"))
+    for restorer in (admin, deployer):
+        restore(restorer.settings, tmp_path / "b", replace=True)
+        assert analyst.rows("select count(*) from t") == [(8,)]
+        write(deployer, "insert into t values (1)")
+    with pytest.raises(LakeError, match="may not write prod"):
+        restore(analyst.settings, tmp_path / "b", replace=True)
+
+
 def test_a_second_catalog_on_the_same_files_must_be_asked_for_and_fences_the_first(
     team, postgres, tmp_path
 ):
@@ -74,7 +81,7 @@ def test_a_second_catalog_on_the_same_files_must_be_asked_for_and_fences_the_fir
         restore(second.settings, tmp_path / "b")
     restore(second.settings, tmp_path / "b", replace=True)
     write(second, "insert into t values (1)")
-    with pytest.raises(LakeError, match="given .* to another catalog"):
+    with pytest.raises(LakeError, match=r"given .* to another catalog"):
         maintain(team.settings, team.settings.prod, 0)
 
 
@@ -219,11 +226,19 @@ def test_a_moved_or_copied_project_is_maintained_on_its_own_files(any_catalog, t
     with_history(any_catalog)
     before = contents(any_catalog)
     moved = Project(any_catalog.root.rename(tmp_path / "moved"), any_catalog.env)
+    write(moved, "select 1")
     copy = moved.copy(tmp_path / "copy")
     files = stored(copy)
     maintain(moved.settings, moved.settings.prod, 0)
     assert (contents(moved), failures(moved)) == (before, "")
     assert stored(copy) == files != stored(moved)
+    if copy.settings.catalog == "postgres":  # The catalog was not copied, so there is one lake.
+        with pytest.raises(LakeError, match="is a copy of"):
+            write(copy, "insert into t values (1)")
+    else:
+        write(copy, "insert into t values (1)")
+        assert (failures(copy), len(copy.rows("from t"))) == ("", 9)
+    assert contents(moved) == before
 
 
 @pytest.mark.parametrize("place", [".lake/data", ".lake/data/prod/main", "."])

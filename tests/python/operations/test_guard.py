@@ -1,10 +1,9 @@
 import duckdb
 import pytest
-from lake_states import contents, write
+from lake_states import attached, change, contents, write
 
 from lake.errors import LakeError
 from lake.guard import Guard
-from lake.writing import writer
 
 TABLES = """
     create table t as select range as id from range(3); create view v as from t;
@@ -29,6 +28,8 @@ DAMAGING = {
     "force checkpoint datalake": "lake maintain",
     "call datalake.merge_adjacent_files()": "lake maintain",
     "from ducklake_delete_orphaned_files('datalake', cleanup_all => true)": "lake maintain",
+}
+DAMAGING_RESULTS = {
     "create table u as select sum(9007199254740993) as total": "HUGEINT",
     "drop view _lake.about": "must stay",
 }
@@ -38,16 +39,19 @@ def test_statements_that_would_damage_the_lake_are_refused(project):
     write(project, TABLES)
     before = contents(project)
     for script, cause in DAMAGING.items():
+        with attached(project, writable=True) as con, pytest.raises(LakeError, match=cause):
+            Guard(con.begin()).execute(script)
+    for script, cause in DAMAGING_RESULTS.items():
         with pytest.raises(LakeError, match=cause):
-            write(project, script)
+            change(project, script)
     with pytest.raises(duckdb.ParserException):
-        write(project, "delete from t; 'unclosed")
+        change(project, "delete from t; 'unclosed")
     assert contents(project) == before
 
 
 def test_their_harmless_likenesses_run(project):
     write(project, TABLES)
-    write(
+    change(
         project,
         """
         alter table t rename to u; alter table u add checkpoint text default 'rename to';
@@ -64,7 +68,7 @@ def test_their_harmless_likenesses_run(project):
 
 def test_a_guard_follows_its_connections_transactions(project):
     write(project, TABLES)
-    with writer(project.settings, project.settings.prod) as con:
+    with attached(project, writable=True) as con:
         guard = Guard(con, skip_rollback=True)
         guard.execute("use datalake; alter table t add b int; alter table t rename to u")
         guard.execute("create table x (a int)")
@@ -82,4 +86,4 @@ def test_no_plain_file_is_added_to_an_encrypted_lake(project):
     project.env["LAKE_ENCRYPTED"] = "true"
     write(project, TABLES)
     with pytest.raises(LakeError, match="unreadable"):
-        write(project, "call ducklake_add_data_files('datalake', 't', 'mine.parquet')")
+        change(project, "call ducklake_add_data_files('datalake', 't', 'mine.parquet')")

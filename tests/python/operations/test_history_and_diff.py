@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from lake_states import write
+from lake_states import change, contents, write
 
+from lake import stages
 from lake.errors import LakeError
 from lake.history.diff import Options, diff_sandbox, diff_snapshots
 from lake.history.log import history
 from lake.history.rollback import rollback
-from lake.writing import Commit, transaction, writer
 
 PEOPLE = {
     "name": "people",
@@ -60,19 +60,19 @@ def test_history_follows_a_table_through_a_rename_and_a_drop(project):
         history(project.settings, table="main.bb")
 
 
-def test_staged_work_is_hidden_and_survives_a_rollback(project):
+def test_staged_work_is_hidden_and_no_rollback_brings_it_back(project):
+    def stage(name):
+        return write(project, f"create table {name} as select 2 as a", kind=stages.KIND)
+
     first = write(project, "create table t as select 1 as a")
-    write(project, "delete from t")
-    settings = project.settings
-    with writer(settings, settings.prod) as con:
-        note = Commit("stage", "Part 1")
-        with transaction(con, settings, settings.prod, note):
-            con.execute("create schema datalake._lake_stage_1")
-            con.execute("create table datalake._lake_stage_1.x as select 1 as a")
-    assert history(settings)[0].snapshot.id == first + 1
+    staged = stage(name := stages.new_name())
+    write(project, f"drop table t; alter table {name} rename to t; create schema later")
+    stage(f"later.{stages.new_name()}")
+    entries = [(entry.snapshot.id, entry.tables) for entry in history(project.settings, limit=2)]
+    assert entries == [(staged + 1, ["main.t"]), (first, ["main.t"])]
     assert [table.table for table in changes(project)] == ["main.t"]
-    rollback(settings, first)
-    assert project.value("from _lake_stage_1.x") == 1
+    rollback(project.settings, staged)
+    assert contents(project) == contents(project, at=first)
 
 
 def test_diff_shows_the_last_change_by_the_sources_key(project):
@@ -140,7 +140,7 @@ def test_a_sandbox_is_matched_by_name_and_lacks_nothing(project):
         """create schema marts; create table marts.m as select 1 as id, 'a' as x;
         create table marts.same as select 1 as id; create table marts.unbuilt (id int)""",
     )
-    write(
+    change(
         project,
         """create view m as select id, '<b>|@ann `x`' as x from datalake.marts.m;
         create table same as select 1 as id; create table fresh as select 1 as id""",

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import uuid
@@ -8,11 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 from lake_states import age_files, age_snapshots, contents, live_files, stored, write
 
-from lake import services
+from lake import services, stages
 from lake.connection import attach, extension_file, new_connection
 from lake.upkeep import catalogs, compaction
 from lake.upkeep.maintain import Report, maintain, preview
-from lake.writing import Commit, transaction, writer
 from support import clean_environment
 
 SECRET = "zzz Rumpelstiltskin"
@@ -78,11 +78,7 @@ def test_a_large_file_is_rewritten_only_when_it_is_wasteful_or_after_an_erasure(
     daily_inserts(project, days=2)
     write(project, "delete from t where id = 1 or id > 1100")
     assert tidy(project).files_compacted == 1
-    settings = project.settings
-    with writer(settings, settings.prod) as con:
-        note = Commit("erase", "Erase one")
-        with transaction(con, settings, settings.prod, note):
-            con.execute("delete from datalake.t where id = 2")
+    write(project, "delete from t where id = 2", kind="erase")
     assert tidy(project).files_compacted == 1
 
 
@@ -139,7 +135,7 @@ def test_only_this_lakes_own_leftovers_are_deleted(project, tmp_path):
 
     tidy(project)
     assert stored(project) == before
-    assert tidy(project, 0).files_spared == 3
+    assert len(tidy(project, 0).files_spared) == 3
     assert before - stored(project) == set(ours)
     assert outside.exists() and fresh.exists()
 
@@ -174,10 +170,18 @@ def test_another_clients_uncommitted_files_stay(project, postgres, monkeypatch):
     assert project.rows("from t") == [(1,)]
 
 
-def test_an_unfinished_builds_schema_is_dropped(project):
-    write(project, "create schema _lake_stage_1; create table _lake_stage_1.x as select 1 as a")
-    assert tidy(project, 0).staging_schemas_dropped == 1
+def test_what_killed_commands_left_is_cleared(project):
+    write(project, f"create table {stages.new_name()} as select 1 as a")
+    names = [f"spill-old/{uuid.uuid4().hex}", "spill-sql/duckdb_temp_storage_S32K-0.tmp"]
+    kept = [f"spill-busy/{uuid.uuid4().hex}", "spill-response/plan.txt"]
+    for name in names + kept:
+        os.utime(project.write(f".lake/{name}", "rows"), None if "busy" in name else (0, 0))
+    planned = preview(project.settings, project.settings.prod, 0)
+    assert tidy(project, 0) == planned
+    assert (planned.stages_dropped, planned.files_deleted) == (1, 3)
     assert stored(project) == {"_lake.json"}
+    home = project.settings.home
+    assert set(home.glob("spill-*/*")) == {home / name for name in kept}
 
 
 def copies_of_secret(project, postgres):

@@ -1,5 +1,5 @@
 import pytest
-from lake_states import contents, stored, write
+from lake_states import as_member, contents, stored, write
 
 from lake.errors import LakeError
 from lake.history import reshape
@@ -11,9 +11,10 @@ def test_the_shop_moves_to_an_encrypted_team_lake_and_its_files_stay_known(shop,
     before = contents(shop)
     del before["_lake.nodes"]
     bucket = s3.new_bucket()
-    shop.env |= postgres.new_database() | s3.env | {"LAKE_STORAGE": f"s3://{bucket}"}
+    shop.env |= postgres.new_team_database() | s3.env | {"LAKE_STORAGE": f"s3://{bucket}"}
+    analyst = as_member(shop, "analyst")
     assert "marts.fct_orders" in shop.lake("migrate").stdout
-    assert contents(shop) == before
+    assert contents(analyst) == before
     client = s3.client()
     endings = {
         client.get_object(Bucket=bucket, Key=f"prod/{name}")["Body"].read()[-4:]

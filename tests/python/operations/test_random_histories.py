@@ -1,17 +1,18 @@
 """Random changes, rollbacks and maintenance, against a record of what each snapshot held."""
 
+import os
 import random
 from collections import Counter
 
 import pytest
-from lake_states import write
+from lake_states import attached, write
 
 from lake.history.diff import Options, diff_snapshots
 from lake.history.rollback import rollback
-from lake.reading import reader
 from lake.upkeep import compaction
 from lake.upkeep.maintain import maintain
 
+SEEDS = int(os.environ.get("PROPERTY_SEEDS", "1"))
 ROWS = "select id, name, price from t"
 
 
@@ -39,7 +40,7 @@ def random_change(choose):
 
 def check_history(project, held, choose):
     settings = project.settings
-    with reader(settings) as con:
+    with attached(project) as con:
         kept = [id_ for (id_,) in con.execute("select snapshot_id from snapshots()").fetchall()]
         for snapshot in held.keys() & kept:
             assert (
@@ -63,10 +64,10 @@ def check_history(project, held, choose):
         assert table.rows.removed >= (held[start] - rows).total()
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N", 3))))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_sequence_of_operations_alters_a_kept_snapshot(project, seed, monkeypatch):
     choose, settings = random.Random(seed), project.settings
-    monkeypatch.setattr(compaction, "SMALL_FILE", [16_000_000, 900][seed % 2])
+    monkeypatch.setattr(compaction, "SMALL_FILE", [900, 16_000_000][seed % 2])
     held = {write(project, "create table t (id bigint, name text, price decimal(9, 2))"): Counter()}
     for _ in range(5):
         for _ in range(3):

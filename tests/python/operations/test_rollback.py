@@ -1,10 +1,11 @@
 import pytest
-from lake_states import contents, live_files, write
+from lake_states import attached, contents, live_files, write
 
+from building.marts import differences_from_full_refresh
 from lake.errors import LakeError
 from lake.history.rollback import rollback
 from lake.history.shapes import shape_at
-from lake.reading import reader
+from support import SHOP_ORDERS
 
 BEFORE = """
     create schema "odd's"; create schema doomed;
@@ -38,8 +39,9 @@ SINCE = [
 
 
 def layout(project):
-    with reader(project.settings) as con:
-        shape = shape_at(con, project.settings.prod, project.snapshot())
+    now = project.snapshot()
+    with attached(project) as con:
+        shape = shape_at(con, project.settings.prod, now)
     return shape.schemas, {name: each.trimmings for name, each in shape.relations.items()}
 
 
@@ -71,11 +73,11 @@ def test_only_rows_that_differ_are_touched(team):
 
 def test_it_shows_the_changes_and_asks(project):
     first = write(project, "create table t as from range(5)")
-    last = write(project, "delete from t where range < 2")
+    last = write(project, "delete from t where range < 2", kind="erase")
     for answer in ("n\n", ""):
         refused = project.lake("rollback", first, stdin=answer, ok=False)
         assert refused.stdout.splitlines()[-1].split() == ["main.t", "changed", *"35200"]
-        assert "--yes" in refused.stderr
+        assert "--yes" in refused.stderr and f"erased in snapshot {last}" in refused.stderr
     project.lake("rollback", first, "--dry-run")
     assert project.snapshot() == last
     assert f"lake rollback {last}" in project.lake("rollback", first, stdin="y\n").stderr
@@ -91,22 +93,23 @@ def test_a_commit_made_while_the_user_decides_is_not_undone_unseen(project):
     assert project.value("select count(*) from t") == 2
 
 
-def test_a_rolled_back_delivery_loads_and_builds_again(shop):
-    def marts():
-        return {name: t for name, t in contents(shop, views=False).items() if "marts." in name}
+def test_loads_and_incremental_builds_are_right_after_a_rollback(shop):
+    def deliver(day):
+        shop.lake("generate", f"day{day}", "--orders", SHOP_ORDERS, "--day", day)
+        shop.lake("load", f"day{day}")
+        return shop.snapshot(), shop.value("select count(*) from landing_jaffle.raw_orders")
 
-    good, before = shop.snapshot(), marts()
-    order = "select id, customer, ordered_at, store_id, 99900 as subtotal, 0 as tax_paid, "
-    order += "99900 as order_total from landing_jaffle.raw_orders order by id limit 1"
-    delivery = shop.write("raw_orders_bad.csv", shop.lake("sql", order, "--format", "csv").stdout)
-    shop.lake("load", delivery)
-    shop.lake("build", "--target", "prod")
-    after = marts()
-    assert after != before
+    def build():
+        output = shop.lake("build", "--target", "prod").output
+        assert differences_from_full_refresh(shop) == {}
+        return output
 
-    shop.lake("rollback", good, "--yes")
-    assert marts() == before
-    shop.lake("load", delivery)
-    shop.lake("maintain")
-    shop.lake("build", "--target", "prod")
-    assert marts() == after
+    landed_but_not_built, _ = deliver(1)
+    _, orders = deliver(2)
+    build()
+    rollback(shop.settings, landed_but_not_built)
+    assert contents(shop) == contents(shop, landed_but_not_built)
+    build()
+    assert deliver(2)[1] == orders
+    assert "Running with dbt" not in build()
+    assert shop.value("select count(*) from marts.fct_orders") == orders

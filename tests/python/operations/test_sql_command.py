@@ -12,11 +12,12 @@ import duckdb
 import pandas as pd
 import psutil
 import pytest
-from lake_states import contents, write
+from lake_states import change, write
 
 import lake
 from lake.connection import extension_file
 from lake.errors import LakeError
+from lake.reading import reader
 from lake.upkeep.maintain import maintain
 from local_servers import free_port
 
@@ -79,6 +80,7 @@ def test_a_huge_result_streams_and_a_closed_pipe_is_quiet(small, style):
 def test_changes_need_write(small):
     assert "--write" in small.lake("sql", "select 1; delete from t", ok=False).stderr
     assert small.value("select count(*) from t") == 3
+    assert "sql does not exist" in small.lake("sql", "from sql", ok=False).stderr
 
 
 def test_a_script_is_one_snapshot_even_with_a_commit_in_it(any_catalog):
@@ -96,11 +98,12 @@ def test_a_script_is_one_snapshot_even_with_a_commit_in_it(any_catalog):
 
 
 def test_connect_reads_by_default_and_writes_in_a_block(small):
+    frame = pd.DataFrame({"id": [7]})
     with lake.connect(project=small.root) as con:
+        assert con.sql("from frame").fetchall() == [(7,)]
         assert con.sql("from t").df()["id"].tolist() == [0, 1, 2]
         with pytest.raises(duckdb.Error, match="read-only"):
             con.execute("delete from t")
-    frame = pd.DataFrame({"id": [7]})
     with pytest.raises(KeyError), lake.connect(write=True, project=small.root) as con:
         con.execute("delete from t")
         frame["absent"]
@@ -112,10 +115,10 @@ def test_connect_reads_by_default_and_writes_in_a_block(small):
 
 
 def test_writing_to_a_sandbox_reads_prod_and_cannot_change_it(small):
-    write(small, "create table copy as from datalake.main.t", target="dev")
+    change(small, "create table copy as from datalake.main.t", target="dev")
     assert small.lake("sql", "-t", "dev", "select sum(id) from copy").stdout.split()[-1] == "3"
     with pytest.raises(duckdb.Error, match="read-only"):
-        write(small, "delete from datalake.main.t", target="dev")
+        change(small, "delete from datalake.main.t", target="dev")
 
 
 def test_time_travel_shows_the_rows_and_columns_of_that_moment(any_catalog):
@@ -131,7 +134,7 @@ def test_time_travel_shows_the_rows_and_columns_of_that_moment(any_catalog):
     maintain(settings, settings.prod, 0)
     for moment in (first, "2020-01-01"):
         with pytest.raises(LakeError, match=f"oldest one kept is {any_catalog.snapshot()}, of 20"):
-            contents(any_catalog, at=moment)
+            reader(settings, at=moment)
 
 
 @pytest.mark.parametrize(("moment", "cause"), [(99, "newest is 2"), ("last week", "neither")])
@@ -143,10 +146,8 @@ def test_a_moment_that_is_none_is_explained(small, moment, cause):
 def test_time_travel_is_right_after_another_client_rewrote_files(project):
     first = write(project, "create table t as from (values (1, null), (2, 'b'), (3, 'c')) v(id, x)")
     write(project, "delete from t where id = 1")
-    with lake.connect(write=True, project=project.root) as change:
-        change.connection.execute(
-            "call ducklake_rewrite_data_files('datalake', delete_threshold=>0)"
-        )
+    with lake.connect(write=True, project=project.root) as con:
+        con.connection.execute("call ducklake_rewrite_data_files('datalake', delete_threshold=>0)")
     with lake.connect(at=first, project=project.root) as con:
         assert con.execute("select id from t where x is null").fetchall() == [(1,)]
 
