@@ -67,7 +67,7 @@ def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) ->
 
 
 def _print_report(report: "Report") -> None:
-    from lake.loading.skipping import ALREADY_LOADED
+    from lake.loading.report import ALREADY_LOADED
 
     _say_some(report.notices, limit=5 * _LISTED)
     _say_some([f"{path} matches no table, and was not loaded." for path in report.unmatched])

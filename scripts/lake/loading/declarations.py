@@ -9,14 +9,13 @@ from typing import Any
 import yaml
 
 from lake.errors import LakeError
-from lake.identity import INTERNAL_SCHEMA
 from lake.loading import types
 from lake.loading.tables import MODES, PROVENANCE, Column, LandingTable, Spelling, plain_name
 
 _SPELLING = tuple(field.name for field in dataclasses.fields(Spelling))
 _TABLE_OPTIONS = ("files", "mode", "key", "delimiter", "encoding", *_SPELLING)
 _COLUMN_OPTIONS = ("optional", "renamed_from", *_SPELLING)
-_RESERVED_SCHEMAS = (INTERNAL_SCHEMA, "staging", "intermediate", "marts")
+_RESERVED_SCHEMAS = ("staging", "intermediate", "marts")
 _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 Node = dict[str, Any]
@@ -102,7 +101,7 @@ def _table(source: Node, node: Node, file: str) -> LandingTable | None:
         return None
     options = (shared or {}) | (own or {})
     schema = _name(source.get("schema", source.get("name")), "schema")
-    if schema.lower() in _RESERVED_SCHEMAS:
+    if schema.lower() in _RESERVED_SCHEMAS or schema.startswith("_"):
         raise _Invalid(f"files cannot land in {schema}. Use a schema named landing_<source>.")
     columns = _columns(node, options)
     key = _key(options, columns)

@@ -23,6 +23,7 @@ from lake.loading.report import Counts, Report, TableReport
 from lake.loading.tables import LandingTable
 from lake.loading.verdict import judge
 from lake.loading.workspace import Workspace
+from lake.locks import writer_turn
 from lake.settings import Lake, Settings
 
 
@@ -53,14 +54,14 @@ class Job:
             self._finish(landings, [landing.preview(con) for landing in landings])
 
     def run(self) -> None:
-        if self.reader.is_local and not (
-            self.lake.catalog_file and self.lake.catalog_file.exists()
+        with (
+            writer_turn(self.settings, self.lake, "load"),
+            connection.new_connection(self.settings) as con,
         ):
-            # Files are checked first, so that a refusal leaves no empty lake behind.
-            with connection.new_connection(self.settings) as con:
-                if not connection.exists(con, self.settings, self.lake):
-                    self._prepare(con, attached=False)
-        with writing.writer(self.settings, self.lake, "load") as con:
+            if self.reader.is_local and not connection.exists(con, self.settings, self.lake):
+                # Files are checked first, so that a refusal leaves no empty lake behind.
+                self._prepare(con, attached=False)
+            connection.attach(con, self.settings, self.lake, writable=True)
             counts = None
             while counts is None:
                 landings = self._prepare(con, attached=True)

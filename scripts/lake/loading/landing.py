@@ -39,6 +39,7 @@ class Landing:
     deliveries: Sequence[Delivery]
     streamed: list[Batch] = field(default_factory=list)  # the first deliveries, not yet checked
     checked: Checked = field(default_factory=Checked)  # the others
+    passed_over: list[str] = field(default_factory=list)  # notices of the streamed ones
 
     @property
     def relation(self) -> str:
@@ -59,7 +60,8 @@ class Landing:
 
     @property
     def notices(self) -> list[str]:
-        notices = [*(self.evolution.notices if self.evolution else []), *self.checked.notices]
+        notices = [*(self.evolution.notices if self.evolution else [])]
+        notices += [*self.passed_over, *self.checked.notices]
         if names := self.undeclared:
             notices.append(
                 printable(
@@ -86,6 +88,7 @@ class Landing:
             if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():
                 break
             self.streamed.append(Batch(self.table, (opener.quickly(delivery),)))
+        self.passed_over = list(opener.notices)
 
     def preview(self, con: Connection) -> list[Counts]:
         stored = None

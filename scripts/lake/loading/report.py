@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from lake.loading.tables import LandingTable
 
+ALREADY_LOADED = "already loaded"
+
 
 @dataclass
 class Counts:

@@ -11,10 +11,10 @@ from lake.loading.files import File
 from lake.loading.ledger import Entry
 from lake.loading.reader import Reader
 from lake.loading.reading.layouts import Delivery
+from lake.loading.report import ALREADY_LOADED
 from lake.loading.tables import LandingTable
 from lake.loading.workspace import Workspace
 
-ALREADY_LOADED = "already loaded"
 _REMEMBERED = 20_000
 
 log = logging.getLogger(__name__)

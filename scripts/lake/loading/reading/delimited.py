@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from lake.loading.faults import counted, quoted
@@ -25,11 +24,11 @@ def open_quickly(
     if header.last_line > header.line or header.splitter.padded or delimiter not in ",;\t|:^~":
         return None
     path = text.local
-    if header.line > 1 or text.table.encoding not in ("utf-8", "utf-8-sig"):
+    if header.line > 1 or header.totals_line or text.table.encoding not in ("utf-8", "utf-8-sig"):
         path = workspace.new_path()
         with path.open("w", encoding="utf-8", newline="") as copy:
-            copy.writelines(islice(text.lines(), header.line - 1, None))
-    if _would_be_misread(path):
+            copy.writelines(text.lines(header.line, header.totals_line))
+    if path not in workspace.without_quotes_or_returns and _would_be_misread(path):
         return None
     layout = Layout("csv", header.fields, delimiter, header.newline)
     return Opened(delivery, path, layout, rows_seen=header.rows_seen)
@@ -46,7 +45,7 @@ def open_numbered(
 
 
 def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterator[Numbered]:
-    lines = islice(text.lines(), header.last_line, None)
+    lines = text.lines(header.last_line + 1, header.totals_line)
     least, most = layout.least, len(layout.fields)
     unnamed = [at for at, name in enumerate(layout.fields) if name is None]
     for record in header.splitter.records(text.path, lines, header.last_line + 1):

@@ -11,6 +11,7 @@ from lake.loading import types
 from lake.loading.faults import Refusal, refuse
 from lake.loading.reading.names import Names, check_width
 from lake.loading.reading.records import BLANK, Record, Splitter, Text, splitter
+from lake.loading.reading.totals import totals_line
 from lake.loading.tables import MAX_LINE_LENGTH
 
 DELIMITERS = (",", ";", "\t", "|")
@@ -27,6 +28,7 @@ class Header:
     fields: tuple[str | None, ...]
     titles: int  # lines of text above it
     rows_seen: int
+    totals_line: int | None
 
 
 def find_header(text: Text, names: Names) -> Header:
@@ -53,6 +55,7 @@ def find_header(text: Text, names: Names) -> Header:
             raise refuse(text.path, cause, "Put the header first.", title.line)
     last_line = line + len(re.findall("\r\n?|\n", header.raw))
     ending = lines[last_line - 1]
+    totals = totals_line(text, split, last_line + 1)
     return Header(
         line=line,
         last_line=last_line,
@@ -60,7 +63,8 @@ def find_header(text: Text, names: Names) -> Header:
         splitter=split,
         fields=_fields(columns, [row.fields for row in rows if row.fields]),
         titles=len(titles),
-        rows_seen=len(rows),
+        rows_seen=sum(row.line != totals for row in rows),
+        totals_line=totals,
     )
 
 

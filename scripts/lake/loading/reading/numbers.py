@@ -6,6 +6,10 @@ from lake.sql import literal
 # A thousand and two hundred, or one and a fifth.
 AMBIGUOUS = r"[1-9]\d{0,2}[.,]\d{3}"
 OTHER_MARK = {".": ",", ",": "."}
+_PLAIN = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-", "\u2019": "'"} | {
+    chr(ord(char) + 0xFEE0): char
+    for char in "0123456789.,-"  # full-width forms
+}
 _SURE_DIGITS = {"float": 6, "double": 15}
 
 
@@ -50,7 +54,7 @@ def holds_three_decimals(data_type: str) -> bool:
 
 def bare(text: str, currency: str) -> str:
     """Without the currency sign, with plain spaces, and with any minus in front."""
-    text = f"translate({text}, '\u00a0\u202f\u2009\u2212\u2019', '   -''')"
+    text = f"translate({text}, {literal(''.join(_PLAIN))}, {literal(''.join(_PLAIN.values()))})"
     if currency:
         at_an_end = literal(rf"^([-+(]?)[{currency}] ?| ?[{currency}](\)?)$")
         text = rf"regexp_replace({text}, {at_an_end}, '\1\2')"

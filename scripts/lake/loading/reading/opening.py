@@ -54,4 +54,6 @@ class Opener:
         if header.titles:
             above = counted(header.titles, "title line")
             self.notices[f"{printable(text.path)}: passed over {above} above the header."] = None
+        if line := header.totals_line:
+            self.notices[f"{printable(text.path)}: passed over the totals on line {line}."] = None
         return header

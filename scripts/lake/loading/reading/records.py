@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +34,11 @@ class Text:
     path: str
     table: LandingTable
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, first: int = 1, before: int | None = None) -> Iterator[str]:
         """With their line ends, and without a byte order mark."""
+        return islice(self._lines(), first - 1, before and before - 1)
+
+    def _lines(self) -> Iterator[str]:
         try:
             for number, line in enumerate(self._read("strict"), 1):
                 if len(line) > MAX_LINE_LENGTH:
