@@ -23,16 +23,24 @@ active as (
     group by all
 ),
 
+cohorts as (
+    select
+        cohort,
+        customers as cohort_size,
+        date_diff('month', cohort, (select max(seen.month) from customer_months as seen)) as age
+    from active
+    where months_later = 0
+    order by cohort desc
+    limit 18
+),
+
 -- A month in which nobody came back is 0%; one that is still to come is blank.
 cells as (
     select
         cohort,
-        customers as cohort_size,
-        unnest(generate_series(1, least(12, date_diff('month', cohort, last_month)))) as months_later
-    from active
-    cross join (select max(month) as last_month from customer_months)
-    where active.months_later = 0
-    qualify row_number() over (order by cohort desc) <= 18
+        cohort_size,
+        unnest(generate_series(1, least(12, age))) as months_later
+    from cohorts
 )
 
 select
