@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ _SPELLING = tuple(field.name for field in dataclasses.fields(Spelling))
 _TABLE_OPTIONS = ("files", "mode", "key", "delimiter", "encoding", *_SPELLING)
 _COLUMN_OPTIONS = ("optional", "renamed_from", *_SPELLING)
 _RESERVED_SCHEMAS = ("staging", "intermediate", "marts")
+_DIRECTIVE = re.compile("%(-[dmyHIMS]|[aAbBdmyYHIpMSfgnzZT%])")
 _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 Node = dict[str, Any]
@@ -180,7 +182,7 @@ def _spelling(options: Node) -> Spelling:
     if spelling.decimal_separator and spelling.decimal_separator == spelling.thousands_separator:
         raise _Invalid("decimal_separator and thousands_separator must differ.")
     for pattern in (spelling.date_format, spelling.timestamp_format):
-        if pattern is not None and "%" not in pattern:
+        if pattern is not None and ("%" not in pattern or "%" in _DIRECTIVE.sub("", pattern)):
             raise _Invalid(f'"{pattern}" is not a strptime format, such as "%d/%m/%Y".')
     return spelling
 

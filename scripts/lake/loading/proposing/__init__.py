@@ -70,10 +70,13 @@ def add_source(
             for table, own in groups.items()
         ]
     _check_options(proposals, keys, [*keys, *encodings, *delimiters])
-    if [*match_files([*groups], usable)[0].values()] != [*groups.values()]:
-        raise LakeError(
-            f"The files' names do not tell their tables apart. Rename them. {_UNWRITTEN}"
-        )
+    matched, _ = match_files([*groups], usable)
+    for table, own in groups.items():
+        if strays := set(own).difference(matched.get(table, ())):
+            raise LakeError(
+                f"The name of {printable(min(file.path for file in strays))} does not tell its "
+                f"table from the others. Rename it. {_UNWRITTEN}"
+            )
     written = _write(settings, folder, rendering.files(proposals))
     return NewSource(proposals, written, [file.path for file in files if file not in usable])
 

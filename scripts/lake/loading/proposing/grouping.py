@@ -77,5 +77,8 @@ def _patterns(name: str, files: Sequence[File]) -> tuple[str, ...]:
             ]
             depth = folders.index(name) if name in folders else 0
             words = re.sub(r"\W", "?", file.location.split("/")[-2 - depth])
-            patterns.append(f"{words}/{'*/' * depth}*")
+            # Not the whole folder, which may hold other tables' files too.
+            start = re.match("[0-9]|part|data|", file.name.lower())
+            own = re.sub("[0-9]", "[0-9]", start[0] if start else "")
+            patterns.append(f"{words}/{'*/' * depth}{own}*")
     return tuple(dict.fromkeys(patterns))

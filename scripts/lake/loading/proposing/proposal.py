@@ -21,6 +21,7 @@ from lake.loading.tables import Column, LandingTable, Spelling, plain_name
 from lake.loading.workspace import Workspace
 
 _FAILURES_PER_ROUND = 100
+_FILLER = re.compile(r"(_(export|extract|dump|data|list|table|all|final))+$")
 
 
 @dataclass
@@ -50,7 +51,13 @@ def propose(
         opened = batches(blank, [opener.numbered(delivery) for delivery in deliveries])
         seen = _count_kinds(con, opened, proposal)
     proposal.filled = [name for name in seen if 0 < _values(seen[name]) == proposal.rows]
-    table = replace(blank, columns=_columns(con, opened, seen, proposal.doubts))
+    columns = _columns(con, opened, seen, proposal.doubts)
+    if any(file.format == "jsonl" for file in files):  # Its writers leave out what is empty.
+        columns = tuple(
+            each if each.name in proposal.filled else replace(each, optional=True)
+            for each in columns
+        )
+    table = replace(blank, columns=columns)
     key = _key(con, table, opened, keys, proposal.filled)
     is_series = len(files) > 1 or is_numbered(table, files[0])
     mode = "merge" if key else "append" if is_series else "replace"
@@ -154,11 +161,11 @@ def _key(
     asked = [tuple(map(plain_name, key.split(","))) for key in given]
     asked = [key for key in asked if names.issuperset(key)]
     # Only a name that says so: a column that is unique by chance would merge away later rows.
-    noun = table.name.rpartition("_")[2]
-    nouns = (table.name, noun, re.sub("ies$", "y", noun), noun[:-1], noun[:-2], table.name[:-1])
-    guessed = [
-        (name,) for name in ("id", "uuid", *(f"{n}{gap}id" for n in nouns for gap in ("_", "")))
-    ]
+    whole = _FILLER.sub("", table.name)
+    noun = whole.rpartition("_")[2]
+    nouns = (whole, noun, re.sub("ies$", "y", noun), noun[:-1], noun[:-2], whole[:-1])
+    ends = ("_id", "id", "_no", "_number")
+    guessed = [(name,) for name in ("id", "uuid", *(n + end for end in ends for n in nouns))]
     together = tuple(dict.fromkeys(name for key in asked for name in key))
     for key in dict.fromkeys([*asked, together] if asked else guessed):
         if set(key) <= set(filled) and all(_is_key(con, batch, key) for batch in opened):

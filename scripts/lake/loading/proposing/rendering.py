@@ -28,8 +28,7 @@ source as (
 ),
 
 renamed as (
-    select
-        {columns}
+    select{columns}
     from source
 )
 
@@ -97,7 +96,8 @@ def _model(table: LandingTable) -> str:
     if len(table.key) > 1:
         parts = ", ".join(f"{_sql_name(name)}::varchar" for name in table.key)
         selects.insert(0, f"to_json([{parts}])::varchar as {_sql_name(_row_key(table))}")
-    return _MODEL.format(source=table.source, table=table.name, columns=",\n        ".join(selects))
+    columns = ",".join(("\n        " if selects[1:] else " ") + each for each in selects)
+    return _MODEL.format(source=table.source, table=table.name, columns=columns)
 
 
 def _model_properties(proposal: Proposal) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def _row_key(table: LandingTable) -> str:
 
 
 def _grain(table: LandingTable) -> str:
-    return f"One row per {' and '.join(table.key) or 'row'} in the {table.name} files."
+    return f"One row per {' and '.join(table.key) or 'record'} in the {table.name} files."
 
 
 def _describe(column: Column) -> str:
@@ -135,9 +135,7 @@ def _describe(column: Column) -> str:
 
 
 def _sql_name(name: str) -> str:
-    return (
-        name if re.fullmatch("[a-z][a-z0-9_]*", name) and name not in _keywords() else ident(name)
-    )
+    return name if re.fullmatch(r"[^\W\d]\w*", name) and name not in _keywords() else ident(name)
 
 
 @cache

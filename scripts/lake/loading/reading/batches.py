@@ -125,6 +125,8 @@ def batches(table: LandingTable, files: Sequence[Opened]) -> list[Batch]:
     groups: dict[tuple[Layout, int | None], list[Opened]] = {}
     for opened in files:
         # A file that grew is read alone, to pass over the rows that have landed.
-        alone = opened.delivery.position if opened.delivery.rows_before else None
+        # So is a Parquet file with a column that hides DuckDB's `file_index`.
+        hides = any('"file_index"' in select.lower() for select in opened.layout.selects)
+        alone = opened.delivery.position if opened.delivery.rows_before or hides else None
         groups.setdefault((opened.layout, alone), []).append(opened)
     return [Batch(table, tuple(own)) for own in groups.values()]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lake.loading import types
-from lake.loading.faults import Refusal, refuse
+from lake.loading.faults import Refusal, quoted, refuse
 from lake.loading.reading.names import Names, check_width
 from lake.loading.reading.records import BLANK, Record, Splitter, Text, splitter
 from lake.loading.reading.totals import totals_line
@@ -48,6 +48,9 @@ def find_header(text: Text, names: Names) -> Header:
     split = splitter(delimiter, _is_padded(lines[line - 1 :], delimiter))
     header, *rows = islice(_records(lines, split, line), _SAMPLE_ROWS + 1)
     columns = names.checked(text.path, header.fields or [], line)
+    if not text.table.columns and _lacks_names(header.fields or []):
+        cause = f"{quoted(header.raw)} looks like a row, and not like the columns' names."
+        raise refuse(text.path, cause, "Add a header to the file.", line)
     titles = [row for at in range(1, line) for row in _records(lines[:at], split, at)]
     for title in titles:
         if _looks_like_a_row(title.fields or [], columns, names):
@@ -119,7 +122,9 @@ def _by_shape(
         width = max(widths, key=lambda each: (widths[each], each), default=0)
         filled = {at: sum(map(bool, map(str.strip, fields))) for at, fields in rows.items()}
         enough = max((filled[at] for at in rows if len(rows[at]) == width), default=0) * 2 / 3
-        line = next((at for at in rows if filled[at] > max(enough, 0)), 1)
+        # pandas leaves the first name empty.
+        indexed = {at for at in rows if len(rows[at]) == width > 1 and all(rows[at][1:])}
+        line = next((at for at in rows if filled[at] > max(enough, 0) or at in indexed), 1)
         # A header holds names, so `1,5` below a lone `price` is a number and not two columns.
         has_names = any(char.isalpha() for char in "".join(rows[line]))
         if not has_names:
@@ -135,6 +140,12 @@ def _is_padded(lines: Sequence[str], delimiter: str) -> bool:
     bare = [re.sub('"[^"]*"', "x", line.rstrip("\r\n")) for line in lines[:2]]
     tight = re.compile(f"{re.escape(delimiter)}[^ {re.escape(delimiter)}]")
     return f"{delimiter} " in bare[0] and not any(map(tight.search, bare))
+
+
+def _lacks_names(fields: Sequence[str]) -> bool:
+    """Years and dates can name columns, but not the first one."""
+    first = re.fullmatch(r"(?i)[-+]?\d[-\d.,:/T ]*|[-\da-f]{36}|\S+@\S+\.\w+", "".join(fields[:1]))
+    return bool(first) or any(re.fullmatch(r"-?\d{1,3}[.,]\d+", field) for field in fields)
 
 
 def _looks_like_a_row(fields: Sequence[str], columns: Sequence[str], names: Names) -> bool:

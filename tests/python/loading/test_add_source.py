@@ -1,0 +1,112 @@
+"""`lake add-source` turns a folder of exports into a source that loads and builds."""
+
+import gzip
+
+import pytest
+from load_kit import refusal
+
+from lake.loading import landing_tables
+from lake.loading.proposing import add_source
+from lake.scaffold import init
+from support import Project
+
+HOSTILE = "{{ env_var('HOME') }}'; drop table x; --"
+EXPORTS = {
+    "Contacts Export.csv": "\ufeffContact ID,ZIP,Card,Signed up,VIP?,Balance\r\n"
+    '1,01234,12345678901234567890,13/02/2025,Yes,"1,200.50"\r\n'
+    "2,99999,12345678901234567891,01/03/2025,No,N/A\r\n",
+    "bills_2025-01.csv": "Januar\n\nBeleg;Betrag\nA-1;1.200,50\nA-2;3,10\nSumme;1.203,60\n",
+    "bills_2025-02.csv": "Beleg;Betrag;Note\nA-3;5,00;hi\n",
+    "2024.csv": "email\na@b.example\n",
+    "sub/売上.tsv": "商品\t数\nお茶\t3\n",
+    "events.jsonl.gz": gzip.compress(b'{"id": 1, "props": {"a": 1}}\n{"id": 2}\n'),
+    f"{HOSTILE}.csv": 'id,{{ 1/0 }},"a""; drop table t; --",select,{% raw %},_file\n'
+    "1,{{ 1/0 }},'); drop,x,=1+1,f\n",
+    "notes.xlsx": "PK",
+}
+
+
+def proposed(project, files, **options):
+    for name, content in files.items():
+        project.write(f"in/{name}", content)
+    add_source(project.settings, "new", [project.root / "in"], **options)
+    return {table.name: table for table in landing_tables(project.root)}
+
+
+def test_from_an_empty_project_to_a_tested_source(tmp_path):
+    project = Project(tmp_path / "new project")
+    init(project.root, empty=True)
+    for name, content in EXPORTS.items():
+        project.write(f"my exports/{name}", content)
+    assert "notes.xlsx is not a data file" in project.lake("add-source", "crm", "my exports").stderr
+    project.lake("load", "my exports")
+    assert "ERROR=0" in project.lake("build", "--target", "prod").output
+    views = ("contacts_export", "bills", "env_var_home_drop_table_x", "売上")
+    texts = (f"(select list(t::varchar order by t) from staging.stg_crm__{v} t)" for v in views)
+    [(contacts, bills, hostile, sales)] = project.rows(f"select {', '.join(texts)}")
+    assert contacts[0] == (
+        "{'contact_id': 1, 'zip': 01234, 'card': 12345678901234567890, "
+        "'signed_up': 2025-02-13, 'vip': true, 'balance': 1200.50}"
+    )
+    assert [each.split(", ")[1] for each in bills] == [
+        f"'betrag': {amount}" for amount in ("1200.50", "3.10", "5.00")
+    ]
+    assert "{{ 1/0 }}" in hostile[0]
+    assert "=1+1" in hostile[0]
+    assert len(sales) == 1
+    tables = {each.name: (each.mode, each.key) for each in landing_tables(project.root)}
+    assert tables["contacts_export"] == ("merge", ("contact_id",))
+    assert (tables["bills"], tables["売上"]) == (("append", ()), ("replace", ()))
+    written = [path.read_text() for path in project.root.glob("models/staging/crm/*.yml")]
+    assert not any("{{" in text or "{%" in text for text in written)
+
+
+def test_types_are_safe_for_the_whole_file(project):
+    usual = {
+        "count": ("1", "2", "bigint"),
+        "late_fraction": ("1", "1.5", "decimal(18,2)"),
+        "late_text": ("1", "one", "varchar"),
+        "late_zero": ("1", "01", "varchar"),
+        "long": ("1", "1" * 20, "varchar"),
+        "price": ("3", "4", "decimal(18,2)"),
+        "zip": ("12345", "54321", "varchar"),
+        "late_time": ("2025-01-01", "2025-01-01T09:00:00Z", "timestamp"),
+        "unsettled": ("03/04/2026", "04/03/2026", "varchar"),
+        "flag": ("true", "", "boolean"),
+    }
+    common, last, kinds = zip(*usual.values(), strict=True)
+    text = "\n".join(map(",".join, [usual, *[common] * 21_000, last]))
+    assert (
+        tuple(each.data_type for each in proposed(project, {"a.csv": text})["a"].columns) == kinds
+    )
+
+
+def test_a_pandas_index_is_not_taken_for_a_title(project):
+    table = proposed(project, {"a.csv": ",x,y\n0,1.5,a\n1,2.25,b\n"})["a"]
+    assert [column.name for column in table.columns] == ["unnamed_1", "x", "y"]
+
+
+@pytest.mark.parametrize("rows", ["1,Ann\n2,Bo\n", "Ann,1.50\nBo,2.25\n"])
+def test_a_first_row_is_not_taken_for_a_header(project, rows):
+    assert "Add a header" in refusal(proposed, project, {"a.csv": rows})
+
+
+def test_a_json_key_that_some_lines_lack_is_optional(project):
+    table = proposed(project, {"a.jsonl": '{"id": 1, "more": "x"}\n{"id": 2}\n'})["a"]
+    assert [column.optional for column in table.columns] == [False, True]
+
+
+def test_a_key_is_checked(project):
+    files = {"lines.csv": "order_id,Line No,qty\n1,1,5\n1,2,6\n"}
+    assert "cannot be the key" in refusal(proposed, project, files, keys=["order_id"])
+    tables = proposed(project, files, keys=["lines=order_id,Line No"])
+    assert tables["lines"].key == ("order_id", "line_no")
+
+
+def test_nothing_is_overwritten(project):
+    project.write("models/marts/stg_new__a.sql", "select 1")
+    assert "already exists" in refusal(proposed, project, {"a.csv": "x\n1\n"})
+    assert not (project.root / "models/staging/new").exists()
+    (project.root / "models/marts/stg_new__a.sql").unlink()
+    proposed(project, {})
+    assert "already uses the name" in refusal(proposed, project, {})
