@@ -17,6 +17,8 @@ _LABELLED_SECRET = re.compile(
     r"""(?:'(?:\\.|[^'\\])*'|[^\s&"]+)|(://[^\s:/@]+:)[^\s/]+(?=@)""",
     re.IGNORECASE,
 )
+# A failed commit quotes DuckLake's SQL, which holds the keys of the new files.
+_CATALOG_SQL = re.compile(r'(?<=Failed to execute query ").*(?=":(?: |$))', re.DOTALL)
 _RERUN = "then run the command again. A change is kept whole or not at all."
 _POSTGRES = "PGHOST, PGPORT, PGUSER, PGPASSWORD and PGDATABASE"
 # By what DuckDB, libpq, boto3 or the system says. The first that matches is used.
@@ -40,7 +42,8 @@ _EXPLANATIONS = {
     ),
     r"Unable to connect to Postgres|connection to server (at|on)|no connection to the server"
     r"|server closed the connection|terminating connection|connection timeout expired"
-    r"|the connection is (closed|lost)|(translate|resolve) host|SSL SYSCALL error": (
+    r"|the connection is (closed|lost)|(translate|resolve) host|SSL SYSCALL error"
+    r'|Failed to execute query "\.\.\.":\s*$': (
         "PostgreSQL cannot be reached.",
         f"Check that it is running, and {_POSTGRES}, {_RERUN}",
     ),
@@ -97,11 +100,10 @@ def redact(text: str, settings: "Settings | None" = None) -> str:
             for_libpq = secret.replace("\\", "\\\\").replace("'", "\\'")
             for form in (for_libpq, secret.replace("'", "''"), quote(secret, safe=""), secret):
                 text = text.replace(form, "***")
+    text = _CATALOG_SQL.sub("...", text)
     return _LABELLED_SECRET.sub(lambda found: f"{found[1] or found[2]}***", text)
 
 
 def _line_at(text: str, position: int) -> str:
-    """The line that names the fault. The rest is DuckLake's SQL, which can hold file keys."""
     start = text.rfind("\n", 0, position) + 1
-    line = text[start:].partition("\n")[0]
-    return line.rpartition('": ')[2].strip() if len(line) > 300 else line.strip()
+    return text[start:].partition("\n")[0].strip()

@@ -1,10 +1,12 @@
 """A team on real servers. Each member has their own copy of a small project, and their own .env."""
 
+import os
 from urllib.parse import urlsplit
 
 import duckdb
 from dotenv import dotenv_values
 
+from lake import services
 from lake.changing import Change
 from lake.connection import extension_file
 from lake.settings import write_env_file
@@ -50,6 +52,17 @@ def change(project, statements, target="prod"):
     settings = project.settings
     with Change(settings, settings.lake_for(target), None) as con:
         con.execute(statements)
+
+
+def age(project, name):
+    """Makes a sandbox look unused since 1970."""
+    lake = project.settings.lake_named(name)
+    if lake.catalog_file:
+        for file in lake.catalog_file.parent.glob(f"{name}.*"):
+            os.utime(file, (0, 0))
+    else:
+        with services.postgres_client(project.settings) as client:
+            client.execute(f"update {lake.metadata_schema}.lake_turns set taken_at = 'epoch'")
 
 
 class Crew:

@@ -1,10 +1,9 @@
 import json
-import os
 
 import pytest
-from crew import change, sales, source
+from crew import age, change, sales, source
 
-from lake import services, storage
+from lake import storage
 from lake.errors import LakeError, NoLakeError
 from lake.loading import load
 from lake.team import sandboxes
@@ -14,17 +13,6 @@ TABLE = "create table sandbox.main.t as select 1 as i"
 
 def names(project):
     return [each.name for each in sandboxes.sandboxes(project.settings)]
-
-
-def age(project, name):
-    """Makes a sandbox look unused since 1970."""
-    lake = project.settings.lake_named(name)
-    if lake.catalog_file:
-        for file in lake.catalog_file.parent.glob(f"{name}.*"):
-            os.utime(file, (0, 0))
-    else:
-        with services.postgres_client(project.settings) as client:
-            client.execute(f"update {lake.metadata_schema}.lake_turns set taken_at = 'epoch'")
 
 
 def test_sandboxes_are_listed_and_dropped_and_only_old_ci_ones_are_stale(any_catalog):
