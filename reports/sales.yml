@@ -10,7 +10,7 @@ charts:
   - query: revenue_by_month
     title: Revenue and gross profit
     description: Gross profit is revenue less today's cost of the supplies.
-    type: bar
+    type: line
     format: money
 
   - query: revenue_by_store

@@ -51,7 +51,7 @@ class Plot:
 
     @property
     def largest(self) -> float:
-        return max((float(abs(v)) for each in self.series for v in each.values if v), default=1)
+        return max((abs(float(v)) for each in self.series for v in each.values if v), default=1)
 
     def for_script(self) -> dict[str, Any]:
         series = [

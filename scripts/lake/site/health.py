@@ -124,7 +124,8 @@ def _tests(manifest: Json, run: RunRecord) -> list[TestResult]:
         if node_id.startswith(("test.", "unit_test.")):
             result = results.get(node_id)
             outcome = _OUTCOMES.get(result.status if result else None, "not run")
-            tests.append(TestResult(node_name(node_id), outcome, result and result.failures))
+            failures = result.failures if result else None
+            tests.append(TestResult(node_name(node_id), outcome, failures))
     return sorted(tests, key=lambda test: list(_OUTCOMES.values()).index(test.outcome))
 
 

@@ -21,7 +21,7 @@ function dataset(plot, series, index) {
 
 function labelAxis(plot) {
   const axis = { stacked: plot.type === "stacked", grid: { display: false } };
-  if (plot.type === "ranking") return { ...axis, ticks: { autoSkip: false } };
+  if (plot.type === "ranking") return { ...axis, ticks: { autoSkip: false, callback: shortened } };
   const ticks = { maxRotation: 0, autoSkipPadding: 18 };
   if (!plot.timeUnit) return { ...axis, ticks: plot.labels.length > 12 ? ticks : {} };
   const time = { minUnit: plot.timeUnit, tooltipFormat: TIME_FORMATS[plot.timeUnit] };
@@ -32,9 +32,12 @@ function valueAxis(plot) {
   const style = plot.format === "percent" ? { style: "percent" } : { notation: "compact" };
   const numbers = new Intl.NumberFormat("en", { ...style, maximumSignificantDigits: 4 });
   const whole = plot.series.every((series) => series.values.every((value) => value % 1 === 0));
+  // A line of shares need not start at zero, but spans a point or more so that noise looks flat.
+  const middle = plot.series[0].values.find((value) => value !== null);
+  const isShare = plot.format === "percent" && plot.type === "line";
   return {
+    ...(isShare ? { suggestedMin: middle - 0.005, suggestedMax: middle + 0.005 } : { beginAtZero: true }),
     stacked: plot.type === "stacked",
-    beginAtZero: plot.format !== "percent" || plot.type !== "line",
     border: { display: false },
     grid: { color: "#edf1f3" },
     ticks: {
@@ -45,11 +48,25 @@ function valueAxis(plot) {
   };
 }
 
-// A ranking of one series has each bar's number beside it.
-function figuresAxis(plot) {
-  if (plot.series.length > 1) return {};
-  const bare = { ...labelAxis(plot), border: { display: false }, offset: true };
-  return { y2: { ...bare, type: "category", position: "right", labels: plot.series[0].texts } };
+// Writes each bar's number beside it, in room that it reserves at the right.
+function barNumbers(texts) {
+  const room = 8 + 7 * Math.max(...texts.map((text) => text.length));
+  return {
+    beforeInit: (chart) => { chart.options.layout.padding = { right: room }; },
+    afterDatasetsDraw(chart) {
+      const font = `12px ${Chart.defaults.font.family}`;
+      Object.assign(chart.ctx, { font, fillStyle: Chart.defaults.color, textAlign: "left", textBaseline: "middle" });
+      chart.getDatasetMeta(0).data.forEach((bar, i) => {
+        chart.ctx.fillText(texts[i], Math.max(bar.x, bar.base) + 6, bar.y);
+      });
+    },
+  };
+}
+
+// Chart.js would cut the start off a label that is too long. The tooltip has all of it.
+function shortened(index) {
+  const [label, most] = [this.getLabelForValue(index), Math.floor(this.maxWidth / 8)];
+  return label.length > most ? `${label.slice(0, most - 1)}…` : label;
 }
 
 function draw(canvas, plot) {
@@ -60,12 +77,13 @@ function draw(canvas, plot) {
   new Chart(canvas, {
     type: plot.type === "line" ? "line" : "bar",
     data: { labels: plot.labels, datasets: plot.series.map((each, i) => dataset(plot, each, i)) },
+    plugins: sideways && plot.series.length === 1 ? [barNumbers(plot.series[0].texts)] : [],
     options: {
       animation: false,
       maintainAspectRatio: false,
       indexAxis: sideways ? "y" : "x",
       interaction: { mode: "index", intersect: false, axis: sideways ? "y" : "x" },
-      scales: sideways ? { x: values, y: labels, ...figuresAxis(plot) } : { x: labels, y: values },
+      scales: sideways ? { x: values, y: labels } : { x: labels, y: values },
       plugins: {
         legend: { display: plot.legend, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: { filter: (item) => item.raw !== null, callbacks: { label: exact } },
