@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,20 +21,23 @@ _BIN = Path(sys.executable).parent
 @dataclass(frozen=True)
 class Cost:
     seconds: float = 0
-    cpu_seconds: float = 0
     peak_gb: float = 0
+    output: str = ""
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            self.seconds + other.seconds,
-            self.cpu_seconds + other.cpu_seconds,
-            max(self.peak_gb, other.peak_gb),
-        )
+        return Cost(self.seconds + other.seconds, max(self.peak_gb, other.peak_gb))
+
+
+def median(costs: Iterable[Cost]) -> Cost:
+    ordered = sorted(costs, key=lambda cost: cost.seconds)
+    return ordered[len(ordered) // 2]
 
 
 def timed(folder: Path, program: str, *args: object, **env: str) -> Cost:
     """Runs a program of this environment, with none of the caller's own lake settings."""
-    outside = {k: v for k, v in os.environ.items() if not k.startswith(("LAKE_", "DBT_"))}
+    outside = {
+        k: v for k, v in os.environ.items() if not k.startswith(("LAKE_", "DBT_", "PG", "AWS_"))
+    }
     command = [str(_BIN / program), *map(str, args)]
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
@@ -41,11 +45,12 @@ def timed(folder: Path, program: str, *args: object, **env: str) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            raise SystemExit(f"{' '.join(command)} failed:\n{log.read().decode()}")
+        log.seek(0)
+        output = log.read().decode()
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{output}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9)
+    return Cost(seconds, peak_bytes / 1e9, output)
 
 
 def generated(cache: Path, *args: object) -> Path:
@@ -62,13 +67,16 @@ def size_gb(folder: Path) -> float:
 
 
 class Ours:
-    def __init__(self, folder: Path, **env: str) -> None:
+    def __init__(self, folder: Path, *, empty: bool = False, **env: str) -> None:
         self.folder = folder
         self.env = env
-        init(folder)
+        init(folder, empty=empty)
 
     def lake(self, *args: object) -> Cost:
         return timed(self.folder, "lake", *args, **self.env)
+
+    def dbt(self, *args: object) -> Cost:
+        return timed(self.folder, "dbt", *args, **self.env)
 
     def deliver(self, *paths: Path) -> Cost:
         return self.lake("load", *paths) + self.lake("build", "--target", "prod")

@@ -6,6 +6,7 @@ from lake.sql import ident, literal
 
 # DuckLake prunes files and row groups by a short list of values, but not by a join.
 _MOST_LISTED = 100
+_ROWS_PER_KEY = 5  # With more, the rows are likely to be all over the table.
 
 
 class Keys:
@@ -18,6 +19,7 @@ class Keys:
         [(count, self._has_null, self._type)] = con.execute(
             "select count(key), count(key) < count(*), any_value(typeof(key)) from _lake_keys"
         ).fetchall()
+        self._con, self._count = con, count
         self._listed: list[str] | None = None
         # Text does not round-trip every nested value.
         if count <= _MOST_LISTED and not set("[(") & set(self._type or ""):
@@ -36,3 +38,23 @@ class Keys:
 
     def cut(self, relation: Relation, column: str) -> str:
         return f"from {relation.sql} where {self.include(column)}"
+
+    def locate(self, table: Relation, column: str) -> str:
+        """Like `include`, but it reads the key first, so that other columns are read less.
+
+        New keys are in small files, so their row numbers are low, and corrections are few.
+        """
+        condition = self.include(column)
+        if self._listed is not None:
+            return condition
+        most = self._count * _ROWS_PER_KEY
+        [(count, numbered, highest)] = self._con.execute(f"""
+            select count(*), count(n), max(n, {_MOST_LISTED})
+            from (select file_row_number as n from {table.sql} where {condition} limit {most})
+        """).fetchall()
+        if count == 0:
+            return "false"
+        if count == most or numbered < count:
+            return condition
+        places = [*(f"= {number}" for number in highest), f"< {highest[-1]}"]
+        return f"{condition} and ({' or '.join(f'file_row_number {each}' for each in places)})"

@@ -13,6 +13,7 @@ Tree = dict[str, Any]
 _LAKES = ("datalake", "sandbox")
 _PURE_TABLE_FUNCTIONS = {"generate_series", "range", "unnest"}
 _ROW_MAKERS = {"generate_subscripts", "regexp_split_to_table", "unlist", "unnest"}
+_COMBINERS = ("JOIN", "PIVOT", "RECURSIVE_CTE_NODE", "SET_OPERATION_NODE", "TABLE_FUNCTION")
 _PLAIN_STAR = {"class", "type", "query_location", "columns"}
 _PLAIN_TABLE = {"type", "query_location", "table_name"}
 # These read the clock or the session, but DuckDB calls them consistent or parses them as columns.
@@ -81,6 +82,14 @@ def is_grouped_by(tree: Tree, column: str) -> bool:
             break
         tree = cte["query"]["node"]
     return False
+
+
+def may_add_rows(tree: Tree) -> bool:
+    """False if each row of a pure query's result needs a row of its own from its one input."""
+    return any(
+        node.get("type") in _COMBINERS or node.get("function_name") in _ROW_MAKERS
+        for node in walk(tree)
+    )
 
 
 def relations_read(tree: Tree) -> list[Relation]:

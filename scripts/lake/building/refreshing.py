@@ -36,14 +36,19 @@ def refresh(tracker: Tracker, state: NodeState) -> str:
     con, table, sql = tracker.con, state.relation, state.recipe.sql
     assert table is not None
     split = declared_split(tracker, state.recipe)
-    rows = f"select rowid, * from {table.sql}"
     if "rowid" not in map(str.lower, tracker.inspector.columns(table.sql)):
         if split and (changed := tracker.changed_keys(state.node_id, split)):
             keys = Keys(con, changed)
-            old = f"{rows} where {keys.include(split.output)}"
-            return _patch(tracker, table, old, split.render(keys.cut))
+
+            def having_keys(relation: Relation, column: str) -> str:
+                if tracker.is_view(relation) or tracker.hides_row_places(relation):
+                    return keys.cut(relation, column)
+                return f"from {relation.sql} where {keys.locate(relation, column)}"
+
+            old = f"select rowid, * {having_keys(table, split.output)}"
+            return _patch(tracker, table, old, split.render(having_keys))
         if max(map(tracker.size_hint, (table, *state.reads))) <= SMALL_TABLE:
-            return _patch(tracker, table, rows, sql)
+            return _patch(tracker, table, f"select rowid, * from {table.sql}", sql)
     with spilling_early(tracker, split):
         con.execute(f"delete from {table.sql}")
         con.execute(f"insert into {table.sql} by name from (\n{sql}\n)")

@@ -34,6 +34,7 @@ class Change:
 class _Snapshot:
     time: str
     invocation_id: str | None
+    load_id: str | None
     changes: dict[int, set[str]]
 
 
@@ -66,7 +67,12 @@ class Timeline:
                 where {live.format("objects", head)} and {live.format("schemas", head)}
             """).fetchall()
         self._snapshots = {
-            number: _Snapshot(time, _invocation_id(extra), _by_object(changes))
+            number: _Snapshot(
+                time,
+                _detail(extra, "build", "invocation_id"),
+                _detail(extra, "load", "load_id"),
+                _by_object(changes),
+            )
             for number, time, changes, extra in snapshots
         }
         self.relations: dict[Relation, tuple[int, int, bool]] = {
@@ -112,6 +118,19 @@ class Timeline:
         traceable = edits[0] - 1 in self._snapshots and not repacked
         return Change(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
 
+    def loads_into(self, table: Relation, after: int | None) -> set[str] | None:
+        object_id, created, _ = self.relations[table]
+        loads = set()
+        for number in range(created if after is None else after + 1, self.head + 1):
+            snapshot = self._snapshots.get(number)
+            if snapshot is None:
+                return None
+            if number == created or snapshot.changes.get(object_id, set()) - _REPACKING:
+                if snapshot.load_id is None:
+                    return None
+                loads.add(snapshot.load_id)
+        return loads
+
 
 def _by_object(changes_made: str | None) -> dict[int, set[str]]:
     changes: dict[int, set[str]] = {}
@@ -120,8 +139,8 @@ def _by_object(changes_made: str | None) -> dict[int, set[str]]:
     return changes
 
 
-def _invocation_id(extra_info: str | None) -> str | None:
+def _detail(extra_info: str | None, kind: str, name: str) -> str | None:
     # Other clients may put anything in a snapshot's extra info.
-    if not (extra_info or "").startswith('{"kind": "build"'):
+    if not (extra_info or "").startswith(f'{{"kind": "{kind}"'):
         return None
-    return str(json.loads(extra_info or "")["invocation_id"])
+    return str(json.loads(extra_info or "")[name])

@@ -92,6 +92,25 @@ class Tracker:
         is_untouched = relation in self.relations and relation not in self._written
         return is_untouched and not self.is_view(relation)
 
+    def is_pure_view(self, relation: Relation) -> bool:
+        """Whether it is a view just as dbt made it, and so has known inputs."""
+        view = self._makers.get(relation)
+        if not (view and view.view_sql and view.pure):
+            return False
+        return view.node_id in self._finished or not self._own_change(relation, view).level
+
+    def hides_row_places(self, table: Relation) -> bool:
+        """Whether its own columns take the names by which DuckDB says where a row is stored."""
+        names = set(map(str.lower, self.inspector.columns(table.sql)))
+        return bool(names & {"filename", "file_row_number"})
+
+    def loads_into(self, table: Relation, node_id: str | None) -> set[str] | None:
+        """The loads that changed a table since a node ran, or ever. None if anything else did."""
+        if not self.is_committed(table):
+            return None
+        after = self.states[node_id].marks[table.database][0] if node_id else None
+        return self._timelines[table.database].loads_into(table, after)
+
     def is_view(self, relation: Relation) -> bool:
         """As it was when the run began."""
         return self._timelines[relation.database].is_view(relation)
@@ -135,11 +154,10 @@ class Tracker:
             level = max(level, self._written[relation][0])
         if level == Level.SHAPE or not self.is_view(relation):
             return level
-        view = self._makers.get(relation)
-        # Only a view that is as dbt made it has known inputs.
-        if not (view and view.view_sql and view.pure) or self._own_change(relation, view).level:
+        if not self.is_pure_view(relation):
             return Level.SHAPE
-        return max((self._level(read, reader) for read in view.reads), default=level)
+        reads = self._makers[relation].reads
+        return max((self._level(read, reader) for read in reads), default=level)
 
     def _own_change(self, relation: Relation, reader: NodeState) -> Change:
         mark = reader.marks.get(relation.database)
@@ -173,6 +191,6 @@ class Tracker:
             if self.view_sql(read):
                 yield from self._sources(self._makers[read])
 
-    def _oldest(self, lake: Lake) -> int | None:
+    def _oldest(self, lake: Lake) -> int:
         marks = (state.marks.get(lake.alias) for state in self.states.values())
-        return min((mark[0] for mark in marks if mark), default=None)
+        return min((mark[0] for mark in marks if mark), default=0)

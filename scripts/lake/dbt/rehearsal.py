@@ -23,6 +23,7 @@ from lake.dbt.nodes import Nodes, result_for
 from lake.dbt.run import Run
 from lake.spark import models
 from lake.spark.cluster import Cluster
+from lake.spark.shuffle import TaskCost
 from lake.sql import ident
 from lake.writing import Commit, transaction
 
@@ -77,9 +78,7 @@ class _StagingNodes(Nodes):
         self._drop(table)
         rows = hidden._replace(database=hidden.name)
         link.con.execute(f"create view {table.sql} as from {rows.sql}")
-        total = sum(cost.rows_out for cost in costs)
-        log.info(f"Spark built {node.name}: {total:,} rows in {len(costs)} parts.")
-        log.debug("%s", costs, extra={"model": node.name, "costs": costs})
+        log.info(f"Spark built {node.name}: {_summary(costs)}")
         return result
 
     @contextmanager
@@ -95,6 +94,14 @@ class _StagingNodes(Nodes):
             yield
         finally:
             node.alias, node.compiled_code, link.guard = before
+
+
+def _summary(costs: list[TaskCost]) -> str:
+    rows, largest = sum(cost.rows_out for cost in costs), max(costs, key=lambda cost: cost.rows_in)
+    return (
+        f"{rows:,} rows in {len(costs)} parts. The largest read {largest.rows_in:,} rows "
+        f"({largest.bytes_in / 1e6:,.1f} MB) and peaked at {largest.peak_bytes / 1e6:,.0f} MB."
+    )
 
 
 def _opts_in(node: Any) -> bool:

@@ -13,8 +13,6 @@ from lake.spark.cluster import Cluster
 
 # An input that executors cannot see is computed on the driver, and sent to each of them.
 MOST_ROWS_SENT = 1_000_000
-# DuckDB gives these names to a row's place in the lake, unless a column has them.
-_PLACE_COLUMNS = {"filename", "file_row_number"}
 
 
 def fill(
@@ -36,8 +34,7 @@ def fill(
     keyed = {
         leaf: shuffle.Keyed(Relation("memory", "main", f"part_{number}"), table, leaf[1])
         for number, leaf in enumerate(dict.fromkeys(split.leaves()))
-        if (table := stored(leaf[0]))
-        and not _PLACE_COLUMNS & set(map(str.lower, tracker.inspector.columns(leaf[0].sql)))
+        if (table := stored(leaf[0])) and not tracker.hides_row_places(leaf[0])
     }
     parts = shuffle.count_parts(cluster, outside, [each.table for each in keyed.values()])
 

@@ -3,6 +3,7 @@
 import pytest
 
 import lake
+from support import SHOP_ORDERS
 
 ORDER = "(select min(id) from landing_jaffle.raw_orders where subtotal > 0)"
 FAULTS = {
@@ -37,6 +38,31 @@ def test_a_planted_fault_blocks_the_release(shop, test):
     assert "Starting dbt" in output  # The quick run found it first.
     assert f"Rows that fail {test}" in output
     assert shop.snapshot() == before
+
+
+def test_a_later_load_does_not_vouch_for_a_key_that_was_repeated_by_hand(shop):
+    with lake.connect(project=shop.root, write=True) as con:
+        con.execute(FAULTS["unique_stg_orders_order_id"])
+    shop.lake("generate", "day", "--orders", SHOP_ORDERS, "--day", 1)
+    shop.lake("load", "day")
+    for flags in ([], ["--full-refresh"]):
+        run = shop.lake("build", "--target", "prod", "--select", "stg_orders", *flags, ok=False)
+        assert "Rows that fail unique_stg_orders_order_id" in run.output
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("id as order_id", "customer as order_id"),
+        ("from source", "from source, range(2)"),
+        ("store_id,", "store_id, unnest([1, 2]) as twice,"),
+    ],
+)
+def test_a_merge_key_does_not_vouch_for_a_view_that_repeats_it(shop, change):
+    model = shop.root / "models/staging/stg_orders.sql"
+    model.write_text(model.read_text().replace(*change))
+    run = shop.lake("build", "--target", "prod", "--select", "stg_orders", ok=False)
+    assert "Rows that fail unique_stg_orders_order_id" in run.output
 
 
 def test_rows_that_a_model_lost_fail_the_reconciliation(shop):

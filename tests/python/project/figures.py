@@ -55,7 +55,8 @@ def _expected(folder):
         from marts.fct_orders""": orders,
         """order_item_id::text, order_id::text, product_id, ordered_at, product_price, supply_cost
         from marts.fct_order_items""": items,
-        "store_id::text, order_date, order_count, revenue, gross_profit from marts.fct_store_days": [
+        """store_id::text, order_date, order_count, revenue, gross_profit
+        from marts.fct_store_days""": [
             (*key, len(rows), *map(sum, zip(*rows, strict=True))) for key, rows in days.items()
         ],
         """customer_id::text, customer_name, order_count, lifetime_spend, first_ordered_at,

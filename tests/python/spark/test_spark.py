@@ -10,6 +10,7 @@ import pyspark
 import pytest
 
 from lake import stages
+from lake.catalog import metadata
 from lake.connection import attach, open_lakes
 from lake.scaffold import init
 from support import SHOP_ORDERS, Project
@@ -65,7 +66,8 @@ def differences(project, local, schema="marts", columns="*"):
 def shapes(project):
     return project.rows("""
         select table_name, tables.comment, column_name, data_type, is_nullable, columns.comment
-        from duckdb_columns() as columns join duckdb_tables() as tables using (table_oid, table_name)
+        from duckdb_columns() as columns
+        join duckdb_tables() as tables using (table_oid, table_name)
         where tables.schema_name = 'marts' order by table_name, column_index
     """)
 
@@ -134,7 +136,7 @@ def test_readers_see_all_of_it_in_one_snapshot(pair):
 
 def test_files_are_encrypted_and_no_secret_is_logged(pair):
     project, _, output, _ = pair
-    keys = "select encryption_key is not null from __ducklake_metadata_datalake.lake_prod.ducklake_data_file"
+    keys = f"select encryption_key is not null from {metadata(project.settings.prod, 'data_file')}"
     assert set(project.rows(keys)) == {(True,)}
     # The event log is all that Spark's UI shows.
     files = [*(project.root.parent / "events").rglob("events*"), *WORKER_LOGS.rglob("std*")]
