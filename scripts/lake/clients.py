@@ -2,12 +2,14 @@
 
 import os
 import signal
+import socket
 import subprocess
 from importlib.resources import files
 from pathlib import Path
 
 from lake import services
 from lake.connection import Connection, extension_file, lake_secret, load_extension
+from lake.errors import LakeError
 from lake.history.snapshots import DISTRUST_STATISTICS, Moment
 from lake.reading import pins, reader
 from lake.settings import Settings
@@ -51,6 +53,10 @@ def run_shell(settings: Settings, target: str, at: Moment | None = None) -> int:
 
 def start_ui(con: Connection, port: int) -> str:
     """Serves DuckDB's web UI on loopback for as long as `con` is open, and returns its address."""
+    try:  # The UI would hang, or send the user to whatever is there.
+        socket.create_server(("localhost", port)).close()
+    except OSError as error:
+        raise LakeError(f"Cannot use port {port}: {error.strerror}. Give another --port.") from None
     (Path.home() / ".duckdb").mkdir(exist_ok=True)  # The UI keeps notebooks below it.
     load_extension(con, "ui")
     con.execute(f"set ui_local_port = {port}")

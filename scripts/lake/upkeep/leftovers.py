@@ -4,9 +4,12 @@ DuckLake's own functions are not used: they delete any Parquet file under the da
 file of the user's that was ever added to a table.
 """
 
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from lake.catalog import metadata
 from lake.connection import Connection
@@ -77,7 +80,9 @@ def sort_out(
             continue
         elif path in retired:
             found.retired.append(file)
-        elif lake.data_path + folder in folders and file.modified < orphans_before:
+        elif lake.data_path + folder in folders and (
+            file.modified < orphans_before or (not lake.on_s3 and _is_cut_short(path))
+        ):
             found.orphans.append(file)
         else:
             found.spared.append(file)
@@ -92,6 +97,14 @@ def scratch(settings: Settings) -> list[StoredFile]:
         if all(_SCRATCH.fullmatch(file.name) and file.modified < before for file in files):
             found += [replace(file, name=f"{folder.name}/{file.name}") for file in files]
     return found
+
+
+def _is_cut_short(path: str) -> bool:
+    """A full disk leaves such a file. No catalog can have committed it, so it need not age."""
+    with suppress(FileNotFoundError), Path(path).open("rb") as stream:
+        stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 4))  # It also starts with these bytes.
+        return path.endswith(".parquet") and stream.read() not in (b"PAR1", b"PARE")
+    return False
 
 
 def _base_name(path: str) -> str:

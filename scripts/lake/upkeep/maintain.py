@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 
 from lake import stages, storage
@@ -74,26 +75,39 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
 
     Each step commits by itself and leaves a whole lake, so a rerun finishes an interrupted one.
     """
-    report = Report()
+    report, cutoff, purge = Report(), _cutoff(keep_days), keep_days == 0
     with writer_turn(settings, lake), new_connection(settings) as con:
+        # Room is made before compaction needs any, so that this helps on a full disk.
+        _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
         with _attached(con, settings, lake):
             # Before expiry, which forgets where dropped tables were.
             folders = set(table_folders(con, lake).values())
             report.stages_dropped = stages.drop_all(con, settings, lake)
-            _compact(con, settings, lake, report, purge=keep_days == 0)
-            if expired := _expired(snapshots(con, lake), keep_days):
-                versions = literals(snapshot.id for snapshot in expired)
-                con.execute(
-                    f"call ducklake_expire_snapshots('{lake.alias}', versions => [{versions}])"
-                ).fetchall()
-            report.snapshots_expired = len(expired)
-            if wipe := bool(expired) or keep_days == 0:
-                statistics.narrow(con, lake)
-        _delete_files(con, settings, lake, folders, _cutoff(keep_days), report)
-        _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
-        if wipe:
+            old = _expired(snapshots(con, lake), keep_days)
+            # An erasure's snapshot is what tells compaction to rewrite the files.
+            done_with = list(takewhile(lambda each: purge or each.kind != "erase", old))
+            _expire(con, lake, done_with, report, purge=purge)
+        _delete_files(con, settings, lake, folders, cutoff, report)
+        with _attached(con, settings, lake):
+            _compact(con, settings, lake, report, purge=purge)
+            _expire(con, lake, old := _expired(snapshots(con, lake), keep_days), report)
+        if old or report.files_compacted:
+            _delete_files(con, settings, lake, folders, cutoff, report)
+        if report.snapshots_expired or purge:
             report.catalog_in_use = report.files_in_use > 0 or not catalogs.vacuum(settings, lake)
     return report
+
+
+def _expire(
+    con: Connection, lake: Lake, old: list[Snapshot], report: Report, *, purge: bool = False
+) -> None:
+    if versions := literals(snapshot.id for snapshot in old):
+        con.execute(
+            f"call ducklake_expire_snapshots('{lake.alias}', versions => [{versions}])"
+        ).fetchall()
+    if old or purge:
+        statistics.narrow(con, lake)
+    report.snapshots_expired += len(old)
 
 
 @contextmanager
@@ -174,8 +188,7 @@ def _delete_files(
         doomed += set(again.orphans) & set(found.orphans) if is_quiet else ()
         _delete(settings, lake.data_path, doomed, report)
         leftovers.forget_retired(con, lake, free)
-    if not is_quiet:
-        report.files_in_use = len({*found.retired, *found.orphans} - set(doomed))
+    report.files_in_use = 0 if is_quiet else len({*found.retired, *found.orphans} - set(doomed))
 
 
 def _delete(

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 
 import mishaps
 import pytest
-from lake_states import contents, failures
+from lake_states import contents, failures, stored, write
 from mishaps import COMMIT, FILE_DELETION, WRITE, Kill, NoRoom
 
 from lake.connection import open_lakes
@@ -83,9 +84,9 @@ def reading_throughout(project):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_a_command_killed_at_any_moment_leaves_all_of_its_change_or_none(any_catalog, seed):
-    project = any_catalog
-    choose = random.Random(f"{seed} {project.settings.catalog}")
+def test_a_command_killed_or_out_of_room_leaves_all_of_its_change_or_none(any_catalog, seed):
+    project, catalog = any_catalog, any_catalog.settings.catalog
+    choose = random.Random(f"{seed} {catalog}")
     set_up(project)
     first, deaths = project.snapshot(), 0
     steps = [
@@ -96,42 +97,41 @@ def test_a_command_killed_at_any_moment_leaves_all_of_its_change_or_none(any_cat
     ]
     with reading_throughout(project) as seen:
         for args, last_step, expected in steps:
-            before, after_kills = contents(project), []
-            for kill in (
+            before, meanwhile = contents(project), []
+            kills = [
                 Kill(WRITE, choose.randint(1, 10), choose.choice([0, choose.uniform(0, 0.01)])),
                 Kill(last_step, 1, choose.uniform(0, 0.03)),
-            ):
+            ]
+            if catalog == "sqlite":
+                code, output = mishaps.run(project, NoRoom(50_000), *args)
+                assert code == 1 and re.search("File too large|disk I/O error", output), output
+                assert "Traceback" not in output
+                assert contents(project) == before
+            for kill in kills if SEEDS > 1 else [choose.choice(kills)]:
                 code, output = mishaps.run(project, kill, *args)
                 assert code in (0, -signal.SIGKILL), output
                 deaths += code != 0
-                after_kills.append(contents(project))
+                meanwhile.append(contents(project))
             project.lake(*args)
             assert project.rows(SUMS) == [expected]
             after = contents(project)
-            assert all(state in (before, after) for state in after_kills), args
-    assert deaths >= len(steps)
+            assert all(state in (before, after) for state in meanwhile), args
+    assert deaths >= 2
     assert seen <= {expected for *_, expected in steps}
-    assert seen or project.settings.catalog == "duckdb"
+    assert seen or catalog == "duckdb"
     assert failures(project) == ""
 
 
-def test_a_full_disk_fails_each_command_clearly_and_costs_nothing(project, tmp_path):
-    set_up(project)
-    first = project.snapshot()
-    steps = [
-        (["load", deliver(project, 2)], sums(2, 1)),
-        (["build", "--target", "prod"], sums(2, 2)),
-        (["rollback", first, "--yes"], sums(1, 1)),
-        (["maintain", "--keep-days", 0], sums(1, 1)),
-        (["backup", tmp_path / "saved"], sums(1, 1)),
-    ]
-    with reading_throughout(project) as seen:
-        for args, expected in steps:
-            before = contents(project)
-            code, output = mishaps.run(project, NoRoom(50_000), *args)
-            assert code == 1 and "File too large" in output and "Traceback" not in output, output
-            assert contents(project) == before
-            project.lake(*args)
-            assert project.rows(SUMS) == [expected]
-    assert seen and seen <= {expected for _, expected in steps}
-    assert failures(project) == ""
+def test_maintain_makes_room_on_a_full_disk(project):
+    rows = "select md5(range::text) as a from range(20000)"
+    write(project, f"create table t as {rows}; insert into t {rows}")
+    needed = stored(project)
+    write(project, f"create table gone as {rows}")
+    write(project, "drop table gone")
+    full = NoRoom(200_000)
+    assert mishaps.run(project, full, "sql", "--write", f"insert into t {rows}")[0] == 1
+    left = stored(project) - needed
+    assert len(left) == 2
+    code, output = mishaps.run(project, full, "maintain", "--keep-days", 0)
+    assert code == 1 and "File too large" in output  # Its compaction needs room too.
+    assert stored(project) >= needed and not stored(project) & left

@@ -8,6 +8,7 @@ from lake.errors import LakeError
 from lake.history.diff import Options, diff_sandbox, diff_snapshots
 from lake.history.log import history
 from lake.history.rollback import rollback
+from lake.loading import load
 
 PEOPLE = {
     "name": "people",
@@ -20,8 +21,8 @@ MODELS = {"models": [{"name": "m", "columns": [{"name": "id", "data_tests": ["un
 
 def two_loads(project):
     project.write("models/_sources.yml", SOURCES)
-    project.lake("load", project.write("people_1.csv", "id,name\n1,Ann\n2,Bo\n"))
-    project.lake("load", project.write("people_2.csv", "id,name\n2,Bob\n3,Cy\n"))
+    load(project.settings, [project.write("people_1.csv", "id,name\n1,Ann\n2,Bo\n")])
+    load(project.settings, [project.write("people_2.csv", "id,name\n2,Bob\n3,Cy\n")])
     return project.snapshot()
 
 

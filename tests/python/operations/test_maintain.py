@@ -79,7 +79,9 @@ def test_a_large_file_is_rewritten_only_when_it_is_wasteful_or_after_an_erasure(
     write(project, "delete from t where id = 1 or id > 1100")
     assert tidy(project).files_compacted == 1
     write(project, "delete from t where id = 2", kind="erase")
+    age_snapshots(project, write(project, "create table later (a int)"), days=40)
     assert tidy(project).files_compacted == 1
+    assert project.rows("from snapshots() where commit_extra_info like '%erase%'") == []
 
 
 def test_filters_still_find_old_rows_after_a_rewrite_beside_an_all_null_file(project, monkeypatch):

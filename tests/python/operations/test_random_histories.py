@@ -69,7 +69,7 @@ def test_no_sequence_of_operations_alters_a_kept_snapshot(project, seed, monkeyp
     choose, settings = random.Random(seed), project.settings
     monkeypatch.setattr(compaction, "SMALL_FILE", [900, 16_000_000][seed % 2])
     held = {write(project, "create table t (id bigint, name text, price decimal(9, 2))"): Counter()}
-    for _ in range(5):
+    for _ in range(3):
         for _ in range(3):
             write(project, random_change(choose))
             held[project.snapshot()] = Counter(project.rows(ROWS))

@@ -189,6 +189,7 @@ def test_the_ui_listens_on_loopback_until_interrupted(small):
         socket.create_connection(("localhost", port)).close()
         listening = [c for c in psutil.net_connections() if c.laddr and c.laddr.port == port]
         assert {c.laddr.ip for c in listening} <= {"127.0.0.1", "::1"}
+        assert "another --port" in small.lake("sql", "--ui", "--port", port, ok=False).stderr
     finally:
         process.send(signal.SIGINT)
     process.wait()
