@@ -16,15 +16,15 @@ models:
     staging:
       +schema: staging
       +materialized: view
-      +docs: {node_color: "#cd7f32"}  # bronze
+      +docs: {node_color: "#9c5a1e"}  # bronze
     intermediate:
       +schema: intermediate
       +materialized: view
-      +docs: {node_color: silver}
+      +docs: {node_color: "#6b7780"}  # silver
     marts:
       +schema: marts
       +materialized: "{{ 'view' if target.name == 'dev' else 'table' }}"
-      +docs: {node_color: gold}
+      +docs: {node_color: "#a67c00"}  # gold
 
 seeds:
   +schema: seeds

@@ -22,10 +22,12 @@ _BIN = Path(sys.executable).parent
 class Cost:
     seconds: float = 0
     peak_gb: float = 0
+    cpu_seconds: float = 0
     output: str = ""
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, max(self.peak_gb, other.peak_gb))
+        peak = max(self.peak_gb, other.peak_gb)
+        return Cost(self.seconds + other.seconds, peak, self.cpu_seconds + other.cpu_seconds)
 
 
 def median(costs: Iterable[Cost]) -> Cost:
@@ -50,7 +52,7 @@ def timed(folder: Path, program: str, *args: object, **env: str) -> Cost:
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{output}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(seconds, peak_bytes / 1e9, output)
+    return Cost(seconds, peak_bytes / 1e9, usage.ru_utime + usage.ru_stime, output)
 
 
 def generated(cache: Path, *args: object) -> Path:
@@ -67,10 +69,10 @@ def size_gb(folder: Path) -> float:
 
 
 class Ours:
-    def __init__(self, folder: Path, *, empty: bool = False, **env: str) -> None:
+    def __init__(self, folder: Path, **env: str) -> None:
         self.folder = folder
         self.env = env
-        init(folder, empty=empty)
+        init(folder)
 
     def lake(self, *args: object) -> Cost:
         return timed(self.folder, "lake", *args, **self.env)

@@ -122,7 +122,7 @@ def ageing(bench: Bench) -> Iterator[Row]:
 
 def files(bench: Bench) -> Iterator[Row]:
     for name, write in shapes.SHAPES.items():
-        ours = Ours(Path(tempfile.mkdtemp(dir=bench.work)), empty=True)
+        ours = bench.project()
         folder = write(ours.folder / "in")
         yield f"`lake add-source`, {name}", ours.lake("add-source", "s", folder), None
         yield f"`lake load`, {name}", ours.lake("load", folder), None

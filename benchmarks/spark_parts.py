@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from harness import Ours, generated, timed
+from harness import Ours, generated
 from local_servers import Postgres
 
 _BUILT = re.compile(r"built (fct_order\w+): .* (\d+) parts.* read (\S+) rows \((\S+) MB.* (\S+) MB")
@@ -29,9 +29,8 @@ def main(parts: tuple[int, ...], orders: int, folder: Path) -> None:
             options = f"spark.default.parallelism={count}", "spark.python.worker.reuse=false"
             submit = f"--conf {' --conf '.join(options)} pyspark-shell"
             flags = ("--target", "prod", "--full-refresh", "--spark", "local-cluster[2,1,1024]")
-            cost = timed(
-                ours.folder, "lake", "build", *flags, **ours.env, PYSPARK_SUBMIT_ARGS=submit
-            )
+            ours.env["PYSPARK_SUBMIT_ARGS"] = submit
+            cost = ours.lake("build", *flags)
             for cells in _BUILT.findall(cost.output):
                 whole = f"{cost.peak_gb * 1000:,.0f} | {cost.seconds:.0f}"
                 click.echo(f"| {' | '.join(cells)} | {whole} |")

@@ -94,7 +94,7 @@ def _select(node: Tree, known: dict[Relation, Keys]) -> frozenset[str]:
 def _star_keys(star: Tree, sources: list[_Source]) -> set[str]:
     if star.get("columns") or {"expr", "rename_list", "qualified_exclude_list"} & star.keys():
         return set()
-    alias = star.get("relation_name", sources[0].alias).lower()
+    alias = str(star.get("relation_name", sources[0].alias)).lower()
     source = next((source for source in sources if source.alias == alias), None)
     dropped = [*star.get("exclude_list", []), *(r["key"] for r in star.get("replace_list", []))]
     return set(source.keys if source else ()) - {name.lower() for name in dropped}

@@ -46,7 +46,7 @@ def record_published(con: Connection, lake: Lake, run: RunRecord) -> None:
         )
     """)
     results = json.dumps(asdict(run)["results"])
-    values = [run.invocation_id, run.finished_at, run.author, run.git_commit, run.command, results]
+    values = run.invocation_id, run.finished_at, run.author, run.git_commit, run.command, results
     con.execute(f"insert into {table} values ({literals(values)})")
 
 

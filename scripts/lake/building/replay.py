@@ -38,6 +38,8 @@ def stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] |
 
 def replay(link: Link, codes: Mapping[str, str]) -> str | None:
     """Runs the stale nodes and publishes. None means that nothing was done, and dbt should run."""
+    # Only the lake's files are read here, and they never change. DuckDB would ask S3 for each scan.
+    link.con.execute("set global validate_external_file_cache = 'NO_VALIDATION'")
     link.con.execute("begin")
     try:
         tracker = Tracker(link)

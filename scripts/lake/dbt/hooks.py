@@ -37,7 +37,7 @@ def install() -> None:
     _wrap_dbt()
     context = click.get_current_context(silent=True)
     profile = context and context.obj.get("profile")
-    if profile and _is_ours(profile):
+    if context and profile and _is_ours(profile):
         # With more, runs fail and can corrupt the lake (duckdb/ducklake#1248, #1404).
         profile.threads = 1
         _, lake = _lakes(profile, context.obj["project"].project_root)

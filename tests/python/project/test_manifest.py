@@ -8,9 +8,9 @@ from lake.building.records import saved_manifest
 from lake.connection import open_lakes
 
 LAYERS = {
-    "staging": (("stg_",), "view", "#cd7f32", set()),
-    "intermediate": (("int_",), "view", "silver", {"staging", "intermediate"}),
-    "marts": (("dim_", "fct_"), "table", "gold", {"staging", "intermediate", "marts"}),
+    "staging": (("stg_",), "view", "#9c5a1e", set()),
+    "intermediate": (("int_",), "view", "#6b7780", {"staging", "intermediate"}),
+    "marts": (("dim_", "fct_"), "table", "#a67c00", {"staging", "intermediate", "marts"}),
 }
 
 
