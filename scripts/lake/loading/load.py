@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,8 @@ def load(
     from lake.loading.reader import Reader
     from lake.loading.workspace import new_workspace
 
+    with suppress(OSError):  # Scratch files go there, and otherwise to the system's folder.
+        settings.home.mkdir(parents=True, exist_ok=True)
     with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
         reader = reader or Reader()
         job = Job(settings, lake, workspace, reader, offered, report, force, max_rejects, progress)

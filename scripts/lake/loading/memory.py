@@ -3,7 +3,7 @@
 from lake.connection import Connection
 from lake.settings import Settings
 
-_LEAST_MB = 1000
+_LEAST_MB = 800
 _THREAD_MB = 250
 _COLUMN_MB = 4  # Each thread fills a row group before it writes.
 

@@ -128,6 +128,13 @@ def test_one_date_deep_in_a_file_settles_the_order_of_all(project):
     assert read(project, "day\n" + rows, {"day": "date"}).rows[0] == ("2025-02-01",)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("stray", ["\n", "\r\n", "\r"])
+def test_a_stray_line_end_loses_no_character(project, end, stray):
+    content = f"x{end}a{end}b{stray}cd{end}"
+    assert read(project, content, {"x": "varchar"}).rows == [("a",), ("b",), ("cd",)]
+
+
 def test_lines_are_counted_past_quoted_line_ends(project):
     content = HEADER + 'a,"two\nlines",1,1,2025-01-01\n\nb,x,oops,1,2025-01-01\n'
     assert "line 5, column qty" in refusal(read, project, content, COLUMNS)

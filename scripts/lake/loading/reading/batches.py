@@ -79,8 +79,10 @@ class Batch:
             value = values.converted(
                 text, column, style, thorough=bool(settled), otherwise=NOT_CLEAN
             )
-            if column.name in self.table.key:
+            if column.name in self.table.key and column.data_type == "varchar":
                 value = f"case when {values.is_empty(text)} then {NOT_CLEAN} else {value} end"
+            elif column.name in self.table.key:
+                value = f"coalesce({value}, {NOT_CLEAN})"
             selects.append(f"{value} as c{at}")
         shape = f"case when problem is null then position else {NOT_CLEAN} end as position"
         position = shape if self.layout.reader == "numbered" else "position"

@@ -11,7 +11,10 @@ from lake.loading.reading.layouts import Delivery, Layout, Numbered, Opened, wri
 from lake.loading.reading.records import BLANK, Text, broken_quote
 from lake.loading.workspace import CHUNK_BYTES, Workspace
 
-_TRAPS = {b'"': re.compile(b'" +"'), b"\r": re.compile(b"\n\r[^\n]")}
+# Each by the byte that it starts with, which is quicker to look for.
+_QUOTE_TRAP = {b'"': re.compile(b'" +"')}
+_STRAY_CR = {b"\r": re.compile(b"\r[^\n]")}
+_STRAY_LF = {b"\n": re.compile(b"\n")}
 _OVERLAP = 256
 
 
@@ -28,7 +31,7 @@ def open_quickly(
         path = workspace.new_path()
         with path.open("w", encoding="utf-8", newline="") as copy:
             copy.writelines(text.lines(header.line, header.totals_line))
-    if path not in workspace.without_quotes_or_returns and _would_be_misread(path):
+    if path not in workspace.without_quotes_or_returns and _would_be_misread(path, header.newline):
         return None
     layout = Layout("csv", header.fields, delimiter, header.newline)
     return Opened(delivery, path, layout, rows_seen=header.rows_seen)
@@ -68,13 +71,14 @@ def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterato
         yield line, raw if keep_raw else "", problem, ()
 
 
-def _would_be_misread(path: Path) -> bool:
+def _would_be_misread(path: Path, newline: str) -> bool:
     """Even in strict mode, DuckDB reads `"a" "b"` as `a b`, and loses a byte after a stray CR."""
+    traps = _QUOTE_TRAP | (_STRAY_LF if newline == "\r" else _STRAY_CR)
     with path.open("rb", buffering=0) as stream:
         tail = b""
         while chunk := stream.read(CHUNK_BYTES):
             for piece in (tail + chunk[:_OVERLAP], chunk):
-                if any(byte in piece and trap.search(piece) for byte, trap in _TRAPS.items()):
+                if any(byte in piece and trap.search(piece) for byte, trap in traps.items()):
                     return True
             tail = chunk[-_OVERLAP:]
     return False
