@@ -73,6 +73,7 @@ def main() -> None:
             name = f"day {day}" if day else "history"
             measure(f"load {name}", "load", files)
             measure(f"build {name}", "build", "--target", "prod")
+            measure(f"maintain {name}", "maintain")
         measure("build with nothing new", "build", "--target", "prod")
         measure("query", "sql", "select sum(revenue) from marts.fct_store_days")
 

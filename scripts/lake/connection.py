@@ -17,6 +17,8 @@ from lake.sql import Value, literal
 
 __all__ = ["Connection", "attach", "configure", "enable_s3", "new_connection", "open_lakes"]
 
+_SMALL_FILE_BYTES = 1_000_000
+
 
 def new_connection(settings: Settings) -> Connection:
     """A configured connection with no lake attached."""
@@ -77,6 +79,8 @@ def enable_s3(con: Connection, settings: Settings) -> None:
     # httpfs copies these from the environment into settings, which any query can print.
     for name in ("access_key_id", "secret_access_key", "session_token"):
         con.execute(f"set global s3_{name} = ''")
+    # Read in parts, a day's file or a delete file takes two to five requests, one after another.
+    con.execute(f"set global force_download_threshold = {_SMALL_FILE_BYTES}")
     if bundle := services.ca_bundle(settings):
         con.execute(f"set global ca_cert_file = {literal(bundle)}")
 

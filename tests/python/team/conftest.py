@@ -1,5 +1,16 @@
+import os
+
 import pytest
 from crew import Crew
+
+from local_ceph import Ceph
+
+if os.environ.get("S3_SERVER") == "ceph":
+
+    @pytest.fixture(scope="session")
+    def s3():
+        with Ceph() as server:
+            yield server
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_https_works_with_a_private_authority_and_only_then(project, tmp_path):
     [
         f"Cannot open host=x password={MARK} dbname=y",
         f"Cannot open password='a {MARK}\\' {MARK}' dbname=y",
-        f"""Failed to execute query "INSERT INTO f VALUES ('{{"a": 1}}',\n'{MARK}')": ERROR: full""",
+        f"""Failed to execute query "INSERT INTO f VALUES ('{{"a": 1}}',\n'{MARK}')": ERROR""",
         f"Cannot open postgres://ann:{MARK}@localhost/lake",
     ],
 )

@@ -1,0 +1,37 @@
+"""The everyday commands give the same results on every catalog, and with a member's rights."""
+
+import json
+
+import pytest
+from crew import sales, small_project
+
+TOTAL = ("sql", "--format", "csv", "from marts.fct_total")
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "team"])
+def writer_and_reader(request, tmp_path):
+    if request.param == "team":
+        crew = request.getfixturevalue("crew")
+        return crew.add("bot", "deployer"), crew.add("eve", "analyst")
+    return [small_project(tmp_path / "alone", {"LAKE_CATALOG": request.param})] * 2
+
+
+def test_two_days_a_rollback_and_a_restore(writer_and_reader, tmp_path):
+    bot, eve = writer_and_reader
+    for day in (1, 2):
+        first_day = day == 2 and bot.snapshot()
+        bot.lake("load", sales(bot, day))
+        bot.lake("build", "--target", "prod")
+    assert eve.lake(*TOTAL).stdout.split() == ["total", "120"]
+    assert eve.lake(*TOTAL, "--at", first_day).stdout.split() == ["total", "60"]
+    history = json.loads(eve.lake("history", "--format", "json").stdout)
+    assert [each["kind"] for each in history[:4]] == ["build", "load"] * 2
+    assert "fct_total" in eve.lake("diff").stdout
+
+    bot.lake("backup", tmp_path / "backup")
+    bot.lake("rollback", first_day, "--yes")
+    bot.lake("maintain", "--keep-days", 0)
+    assert eve.value("from marts.fct_total") == 60
+    bot.lake("restore", tmp_path / "backup", "--replace")
+    assert eve.value("from marts.fct_total") == 120
+    eve.lake("check")
