@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from lake import catalog, connection, writing
@@ -13,14 +14,14 @@ from lake.identity import INTERNAL_SCHEMA
 from lake.loading import evolution, ledger, skipping
 from lake.loading.faults import counted
 from lake.loading.files import File
-from lake.loading.landing import Landing, Stamp
+from lake.loading.landing import Landing
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader
 from lake.loading.reading.batches import NotClean
 from lake.loading.reading.checking import Checked
 from lake.loading.reading.layouts import Delivery
 from lake.loading.report import Counts, Report, TableReport
-from lake.loading.tables import LandingTable
+from lake.loading.tables import LandingTable, Stamp
 from lake.loading.verdict import judge
 from lake.loading.workspace import Workspace
 from lake.locks import writer_turn
@@ -45,6 +46,11 @@ class Job:
         self.digests = skipping.Digests(self.workspace, self.reader, self.settings.home)
         self.ledger = ledger.Ledger({})
         self.skipped: dict[str, dict[File, str]] = {}
+
+    @cached_property
+    def stamp(self) -> Stamp:
+        """First asked for in the load's turn, so that a later load has a later time."""
+        return Stamp(self.report.load_id, datetime.now(UTC).replace(tzinfo=None).isoformat())
 
     def preview(self) -> None:
         with connection.new_connection(self.settings) as con:
@@ -109,14 +115,16 @@ class Job:
             task = landing.table, tuple(landing.staged)
             if task not in self.checks:
                 self.progress(_step("Checking", landing.table, landing.staged))
-                self.checks[task] = self.reader.check(con, self.workspace, *task, self.max_rejects)
+                self.checks[task] = self.reader.check(
+                    con, self.workspace, *task, self.max_rejects, self.stamp
+                )
             landing.checked = self.checks[task]
         return landing
 
     def _commit(self, con: Connection, landings: Sequence[Landing]) -> list[list[Counts]]:
         if not any(landing.deliveries or landing.notices for landing in landings):
             return [[] for _ in landings]
-        stamp = Stamp(self.report.load_id, datetime.now(UTC).replace(tzinfo=None).isoformat())
+        stamp = self.stamp
         note = writing.Commit("load", _message(landings), {"load_id": stamp.load_id})
         counts = []
         with writing.transaction(con, self.settings, self.lake, note):

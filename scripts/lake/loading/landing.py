@@ -10,25 +10,17 @@ from lake.loading.evolution import Evolution
 from lake.loading.faults import printable
 from lake.loading.modes import Comparison
 from lake.loading.reading.batches import Batch, NotClean, reading
-from lake.loading.reading.checking import POSITION, Checked
-from lake.loading.reading.layouts import Delivery
+from lake.loading.reading.checking import PACKING, POSITION, Checked
+from lake.loading.reading.layouts import Delivery, paths_by_position
 from lake.loading.reading.opening import Opener
 from lake.loading.report import Counts
-from lake.loading.tables import PROVENANCE, LandingTable
+from lake.loading.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.workspace import Workspace
 from lake.settings import Lake
-from lake.sql import ident, literal, literals
+from lake.sql import ident, literal
 
 # A file this large goes straight into the table when no stored row can be affected.
 STREAM_BYTES = 32 * 2**20
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """What every row of one load says about it."""
-
-    load_id: str
-    loaded_at: str
 
 
 @dataclass
@@ -102,6 +94,11 @@ class Landing:
 
         Raises NotClean, and the transaction is lost, if a streamed file needs a closer look.
         """
+        if self.checked.packed_table and not (self.evolution or self.undeclared):
+            change = self._compare(con, None).change()
+            if change.adds_all:
+                self._adopt(con, self.checked.packed_table)
+                return self._totals(change.counts)
         self._shape(con, workspace)
         counts = self._stream(con, stamp)
         if self.staged:
@@ -110,9 +107,8 @@ class Landing:
             if change.delete:
                 con.execute(f"delete from {self.relation} t where {change.delete}")
             if change.insert:
-                paths = literals(delivery.file.path for delivery in self.deliveries)
-                names = map(ident, self._columns())
-                self._insert(con, stamp, names, f"[{paths}][{POSITION} + 1]", change.insert)
+                path = paths_by_position(self.deliveries, POSITION)
+                self._insert(con, stamp, map(ident, self._columns()), path, change.insert)
             counts += self._totals(change.counts)
         return counts
 
@@ -130,6 +126,12 @@ class Landing:
         listed = ", ".join(f"{ident(name)} {data_type}" for name, data_type in columns.items())
         con.execute(f"create schema if not exists {ident(self.lake.alias, self.table.schema)}")
         con.execute(f"create table {self.relation} ({listed})")
+
+    def _adopt(self, con: Connection, packed_table: str) -> None:
+        # Rename first: after a column change it can break the lake (duckdb/ducklake #1339).
+        con.execute(f"alter table {packed_table} rename to {ident(self.table.name)}")
+        for name in PACKING:
+            con.execute(f"alter table {self.relation} drop column {name}")
 
     def _stream(self, con: Connection, stamp: Stamp) -> list[Counts]:
         counts = []
@@ -156,9 +158,7 @@ class Landing:
     ) -> int:
         [(count,)] = con.execute(f"""
             insert into {self.relation} by name
-            select {", ".join(selects)}, {literal(stamp.load_id)}::uuid as _load_id,
-                {path} as _file, {literal(stamp.loaded_at)}::timestamp as _loaded_at
-            from ({rows})""").fetchall()
+            select {", ".join(selects)}, {stamp.selects(path)} from ({rows})""").fetchall()
         return int(count)
 
     def _compare(self, con: Connection, stored: str | None) -> Comparison:

@@ -19,6 +19,7 @@ class Change:
     counts: dict[int, Counts]  # by position; only added, changed and removed are filled in
     insert: str | None = None  # a query for the columns and POSITION
     delete: str | None = None  # a condition on the table, as `t`
+    adds_all: bool = False  # whether every checked row is inserted as it is
 
 
 @dataclass
@@ -34,15 +35,18 @@ class Comparison:
 
     def change(self) -> Change:
         self.counts = {position: Counts() for position in self.positions}
-        is_first = self.stored is None and len(self.positions) == 1
+        is_first = self.stored is None and (
+            len(self.positions) == 1 or (self.table.mode == "merge" and not self._keys_may_repeat)
+        )
         if is_first or self.table.mode == "append":
             self._count("added", self._incoming)
-            return Change(self.counts, f"from {self._incoming}")
+            return Change(self.counts, f"from {self._incoming}", adds_all=True)
         return self._merge() if self.table.mode == "merge" else self._replace()
 
     def _merge(self) -> Change:
         names, key, incoming = self._names, self._key, self._incoming
-        self._keep("repeated", self._repeated_keys())
+        repeats = "group by all having count(*) > 1" if self._keys_may_repeat else "limit 0"
+        self._keep("repeated", f"select {key} from {incoming} {repeats}")
         near = self._fetch_stored_rows()
         differs = " or ".join(f"n.{c} is distinct from o.{c}" for c in map(ident, self.columns))
         self._keep("contested", f"""
@@ -81,11 +85,10 @@ class Comparison:
         replaces = self._has_rows("temp.winners where _lake_stored")
         return Change(self.counts, insert, delete if replaces else None)
 
-    def _repeated_keys(self) -> str:
-        keys, rows = f"select {self._key} from {self._incoming}", self.checked.rows_read.total()
-        if len(self.positions) > 1 and may_repeat(self.con, self._incoming, self._key, rows):
-            return f"{keys} group by all having count(*) > 1"
-        return f"{keys} limit 0"
+    @cached_property
+    def _keys_may_repeat(self) -> bool:
+        rows = self.checked.rows_read.total()
+        return len(self.positions) > 1 and may_repeat(self.con, self._incoming, self._key, rows)
 
     def _fetch_stored_rows(self) -> str:
         """Keeps the stored rows that have a delivered key. Returns a cheap filter for them."""

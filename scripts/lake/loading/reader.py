@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from lake.connection import Connection
 from lake.loading.files import File
-from lake.loading.reading.checking import Checked, Part, check
-from lake.loading.reading.layouts import Delivery
-from lake.loading.tables import LandingTable
+from lake.loading.reading.checking import PACKING, POSITION, UNDECLARED, Checked, Part, check
+from lake.loading.reading.layouts import Delivery, paths_by_position
+from lake.loading.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.workspace import Workspace
-from lake.sql import literal, literals
+from lake.sql import ident, literal, literals
 
 _THREADS = 8
 
@@ -32,32 +32,39 @@ class Reader:
         table: LandingTable,
         deliveries: Sequence[Delivery],
         max_rejects: int,
+        stamp: Stamp,
     ) -> Checked:
-        """Runs before the load's transaction begins."""
+        """Runs before the load's transaction begins. `stamp` is for `packed`."""
         return check(con, workspace, table, deliveries, max_rejects)
 
 
 def packed_columns(table: LandingTable) -> str:
-    """The definition of one table that can hold the checked rows of any of `table`'s files."""
-    declared = (f"c{at} {column.data_type}" for at, column in enumerate(table.columns))
-    return f"position integer, {', '.join(declared)}, undeclared map(varchar, varchar)"
+    """The landing table's columns, and two more, so that it can hold any file's checked rows."""
+    columns = {column.name: column.data_type for column in table.columns} | PROVENANCE | PACKING
+    return ", ".join(f"{ident(name)} {data_type}" for name, data_type in columns.items())
 
 
-def packed(table: LandingTable, checked: Checked) -> list[str]:
+def packed(
+    table: LandingTable, deliveries: Sequence[Delivery], checked: Checked, stamp: Stamp
+) -> list[str]:
     """Queries for the good rows, in the shape of `packed_columns`."""
+    provenance = stamp.selects(paths_by_position(deliveries, "position"))
     queries = []
     for part in checked.parts:
         places = {name: f"c{at}" for at, name in enumerate(part.columns)}
         declared = [f"{places.pop(each.name, 'null')}::{each.data_type}" for each in table.columns]
         rest = ", ".join(f"{literal(name)}: {place}" for name, place in places.items())
-        undeclared = f"map {{{rest}}}" if rest else "null"
-        queries.append(f"select position, {', '.join(declared)}, {undeclared} from {part.rows}")
+        selects = [*declared, provenance, "position", f"map {{{rest}}}" if rest else "null"]
+        queries.append(f"select {', '.join(selects)} from {part.rows}")
     return queries
 
 
 def gathered(table: LandingTable, shares: Iterable[Checked], relation: str) -> Checked:
-    """One result from those of separate deliveries, whose `packed` rows are all in `relation`."""
-    whole = Checked()
+    """One result from those of separate deliveries, whose `packed` rows are all in `relation`.
+
+    That must be a table in the landing table's schema: a first load may rename it into place.
+    """
+    whole = Checked(packed_table=relation)
     positions: dict[tuple[str, ...], list[int]] = {}
     for share in shares:
         whole.rows_read.update(share.rows_read)
@@ -67,13 +74,13 @@ def gathered(table: LandingTable, shares: Iterable[Checked], relation: str) -> C
         whole.notices += share.notices
         for part in share.parts:
             positions.setdefault(part.columns, []).extend(part.positions)
-    places = {column.name: f"c{at}" for at, column in enumerate(table.columns)}
+    places = {column.name: ident(column.name) for column in table.columns}
     for names, own in positions.items():
         selects = ", ".join(
-            f"{places.get(name, f'undeclared[{literal(name)}]')} as c{at}"
+            f"{places.get(name, f'{UNDECLARED}[{literal(name)}]')} as c{at}"
             for at, name in enumerate(names)
         )
-        mine = f"position in ({literals([-1, *own])})" if len(positions) > 1 else "true"
-        rows = f"(select position, {selects} from {relation} where {mine})"
+        mine = f"{POSITION} in ({literals([-1, *own])})" if len(positions) > 1 else "true"
+        rows = f"(select {POSITION} as position, {selects} from {relation} where {mine})"
         whole.parts.append(Part(rows, names, tuple(own)))
     return replace(whole, rejects=sorted(whole.rejects, key=lambda reject: reject.place))

@@ -5,12 +5,27 @@ import unicodedata
 from dataclasses import dataclass
 
 from lake.settings import Lake
-from lake.sql import ident
+from lake.sql import ident, literal
 
 MODES = ("merge", "replace", "append")
 PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
 MAX_COLUMNS = 2000
 MAX_LINE_LENGTH = 16_000_000
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What every row of one load says about it."""
+
+    load_id: str
+    loaded_at: str
+
+    def selects(self, path: str) -> str:
+        """The PROVENANCE columns, given the SQL for a row's file."""
+        return (
+            f"{literal(self.load_id)}::uuid as _load_id, {path} as _file, "
+            f"{literal(self.loaded_at)}::timestamp as _loaded_at"
+        )
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ from typing import Any
 
 from lake import stages
 from lake.connection import Connection
-from lake.identity import INTERNAL_SCHEMA
 from lake.loading.files import File
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader, gathered, packed, packed_columns
 from lake.loading.reading.checking import Checked, check
 from lake.loading.reading.layouts import Delivery
-from lake.loading.tables import LandingTable
+from lake.loading.tables import LandingTable, Stamp
 from lake.loading.workspace import Workspace, new_workspace
 from lake.settings import Lake, Settings
 from lake.spark import cluster, tasks
@@ -54,12 +53,14 @@ class _SparkReader(Reader):
         table: LandingTable,
         deliveries: Sequence[Delivery],
         max_rejects: int,
+        stamp: Stamp,
     ) -> Checked:
         settings = self._spark.settings
-        hidden = ident(settings.prod.alias, INTERNAL_SCHEMA, stages.new_name())
+        hidden = ident(settings.prod.alias, table.schema, stages.new_name())
         with transaction(con, settings, settings.prod, Commit(stages.KIND, f"Stage {table}")):
+            con.execute(f"create schema if not exists {ident(settings.prod.alias, table.schema)}")
             con.execute(f"create table {hidden} ({packed_columns(table)})")
-        work = partial(_check, settings, table, max_rejects, hidden)
+        work = partial(_check, settings, table, max_rejects, stamp, hidden)
         results = self._run(work, deliveries, [each.file for each in deliveries])
         tasks.verify(con, hidden, sum(rows for _, rows in results))
         return gathered(table, (checked for checked, _ in results), hidden)
@@ -87,12 +88,15 @@ def _check(
     settings: Settings,
     table: LandingTable,
     max_rejects: int,
+    stamp: Stamp,
     hidden: str,
     part: int,
     deliveries: Iterator[Delivery],
 ) -> Iterator[Any]:
     with new_workspace(settings) as workspace, tasks.connection(settings, writable=True) as con:
         limit_memory(con, settings, len(table.columns))
-        checked = check(con, workspace, table, list(deliveries), max_rejects)
+        share = list(deliveries)
+        checked = check(con, workspace, table, share, max_rejects)
         workspace.check_unchanged()
-        yield checked, tasks.insert_once(con, settings, hidden, part, packed(table, checked))
+        queries = packed(table, share, checked, stamp)
+        yield checked, tasks.insert_once(con, settings, hidden, part, queries)

@@ -22,6 +22,8 @@ from lake.loading.workspace import Workspace, file_list
 from lake.sql import ident, literal
 
 POSITION = "_lake_position"
+UNDECLARED = "_lake_undeclared"
+PACKING = {POSITION: "integer", UNDECLARED: "map(varchar, varchar)"}
 _SMALL_BYTES = 4 * 2**20
 
 
@@ -53,6 +55,7 @@ class Checked:
     bad_rows: int = 0
     faults: list[Fault] = field(default_factory=list)  # of whole files
     notices: list[str] = field(default_factory=list)
+    packed_table: str | None = None  # a lake table with all the good rows, and PACKING
 
     def rows(self, columns: Mapping[str, str]) -> str:
         """A relation of the good rows, with POSITION and `columns`, which gives each one's type."""

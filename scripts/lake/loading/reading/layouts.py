@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lake.loading.files import File
 from lake.loading.workspace import file_list
-from lake.sql import literal
+from lake.sql import literal, literals
 
 NOT_CLEAN = "error('a row needs a closer look')"
 # A row's line number, its text, what is wrong with its shape, and its fields.
@@ -47,6 +47,13 @@ class Opened:
     layout: Layout
     longest: int = 0  # bytes in a numbered row
     rows_seen: int = 0  # near the header; a reader that finds fewer has lost its way
+
+
+def paths_by_position(deliveries: Sequence[Delivery], position: str) -> str:
+    """SQL for a row's file. The deliveries' positions count up by one."""
+    paths = literals(delivery.file.path for delivery in deliveries)
+    first = deliveries[0].position if deliveries else 0  # Spark may give a task no file.
+    return f"[{paths}][{position} - {first} + 1]"
 
 
 def write_numbered(path: Path, rows: Iterable[Numbered]) -> int:
