@@ -17,11 +17,8 @@ from lake.scaffold import init
 from lake.settings import write_env_file
 from local_servers import S3, Postgres
 
-MEMBERS = {"deploy": "deployer", "develop": "developer", "analyse": "analyst"}
-_BEST_STORE = (
-    "select store_name, sum(revenue) as revenue "
-    "from marts.fct_store_days join marts.dim_stores using (store_id) group by all order by 2 desc"
-)
+MEMBERS = ("deployer", "developer", "analyst")
+_BEST_STORES = "select store_name, revenue from marts.dim_stores order by revenue desc limit 2"
 
 
 def main() -> None:
@@ -39,8 +36,8 @@ def main() -> None:
         init(admin)
         storage = {"LAKE_STORAGE": f"s3://{s3.new_bucket()}/lake"}
         write_env_file(admin / ".env", postgres.new_team_database("lake") | s3.env | storage)
-        for name, role in MEMBERS.items():
-            file = _lake(admin, "team", "add", name, "--role", role, show=False).strip()
+        for name in MEMBERS:
+            file = _lake(admin, "team", "add", name, "--role", name, show=False).strip()
             key = s3.new_key(json.loads(_lake(admin, "team", "policy", name, show=False)))
             given = {setting: value or "" for setting, value in dotenv_values(file).items()}
             init(Path(temp, name))
@@ -59,7 +56,7 @@ def main() -> None:
         _lake(developer, "diff", "--target", "dev")
 
         _step("The analyst reads, and may not write")
-        _lake(analyst, "sql", _BEST_STORE)
+        _lake(analyst, "sql", _BEST_STORES)
         _lake(analyst, "sql", "--write", "drop table marts.fct_orders", refused=True)
 
         if sys.stdin.isatty():

@@ -3,6 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -69,8 +70,17 @@ def configure(con: Connection, settings: Settings) -> None:
         _create_secret(con, "lake_catalog", "postgres", services.postgres_parameters(settings))
     if settings.prod.on_s3:
         enable_s3(con, settings)
+    elif _has_source_on_s3(settings):
+        with suppress(LakeError):  # With no key, everything but those sources still works.
+            enable_s3(con, settings)
     elif settings.encrypted:
         load_extension(con, "httpfs")  # It brings the cipher that writes encrypted files.
+
+
+def _has_source_on_s3(settings: Settings) -> bool:
+    """Readers need to know too, and cannot wait for dbt to parse the project."""
+    texts = (file.read_bytes() for file in (settings.root / "models").rglob("*.y*ml"))
+    return any(b"external_location" in text and b"s3://" in text for text in texts)
 
 
 def enable_s3(con: Connection, settings: Settings) -> None:
@@ -113,36 +123,24 @@ def attach(
     Writers should hold `locks.writer_turn`; `writing.writer` does both.
     """
     alias = alias or lake.alias
-    # On PostgreSQL, asking first would cost every reader one more connection.
-    asks_first = writable or lake.catalog_file is not None
-    is_new = asks_first and not exists(con, settings, lake)
-    if is_new and not writable:
-        raise no_lake(lake)
-    if is_new:
-        identity.check_path_is_free(con, lake)
-        if lake.catalog_file:
-            lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
-
     # The data path always comes from the settings, so a moved or copied project uses its own files.
     options = ["override_data_path true", "data_inlining_row_limit 0"]
     if not writable:
         options.append("read_only")
     if snapshot is not None:
         options.append(f"snapshot_version {snapshot}")
-    if is_new and settings.encrypted:
-        options.append("encrypted")
     con.execute(lake_secret(settings, lake, alias))
-    try:
-        con.execute(f"attach 'ducklake:{alias}' as {alias} ({', '.join(options)})")
-    except duckdb.Error as error:
-        if "Could not set lock" in str(error):
-            raise LakeError(
-                f"Another process has {lake.catalog_file} open, and a duckdb catalog serves one "
-                "process at a time. Close the other one, then try again."
-            ) from None
-        if not (asks_first or "Unable to connect" in str(error) or exists(con, settings, lake)):
-            raise no_lake(lake) from None
-        raise
+    # On PostgreSQL, asking first would cost every reader one more connection.
+    may_exist = (lake.catalog_file is None and not writable) or exists(con, settings, lake)
+    if not (may_exist and _attach(con, lake, alias, [*options, "create_if_not_exists false"])):
+        if not writable:
+            raise no_lake(lake)
+        identity.check_path_is_free(con, lake)
+        if lake.catalog_file:
+            lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
+            if not may_exist:
+                lake.catalog_file.unlink(missing_ok=True)  # DuckDB refuses an empty file.
+        _attach(con, lake, alias, [*options, *(["encrypted"] if settings.encrypted else [])])
 
     lake_id = identity.read(con, alias)
     if not writable:
@@ -159,9 +157,25 @@ def attach(
         load_extension(con, "httpfs")
 
 
+def _attach(con: Connection, lake: Lake, alias: str, options: list[str]) -> bool:
+    """False if the catalog's database holds no lake, as after a creation that was cut short."""
+    try:
+        con.execute(f"attach 'ducklake:{alias}' as {alias} ({', '.join(options)})")
+    except duckdb.Error as error:
+        if "Could not set lock" in str(error):
+            raise LakeError(
+                f"Another process has {lake.catalog_file} open, and a duckdb catalog serves one "
+                "process at a time. Close the other one, then try again."
+            ) from None
+        if "Existing DuckLake at metadata catalog" in str(error):
+            return False
+        raise
+    return True
+
+
 def exists(con: Connection, settings: Settings, lake: Lake) -> bool:
     if lake.catalog_file:
-        return lake.catalog_file.exists()
+        return lake.catalog_file.exists() and lake.catalog_file.stat().st_size > 0
     if turn := held_turn(lake):
         return turn.lake_exists()
     query = (

@@ -1,6 +1,11 @@
+import sqlite3
+from contextlib import closing
+
 import duckdb
 import pytest
 
+from lake import identity
+from lake.connection import open_lakes
 from lake.errors import LakeError
 from lake.writing import Commit, transaction, writer
 
@@ -28,6 +33,22 @@ def test_readers_cannot_write(any_catalog):
 def test_a_reader_of_no_lake_is_told_what_to_run(any_catalog):
     with pytest.raises(LakeError, match="lake load"):
         any_catalog.rows("select 1")
+
+
+@pytest.mark.parametrize("catalog", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("has_header", [False, True])
+def test_a_catalog_whose_creation_was_cut_short_is_no_lake(project, catalog, has_header):
+    project.env |= {"LAKE_CATALOG": catalog, "LAKE_ENCRYPTED": "true"}
+    file = project.write(project.settings.prod.catalog_file, "")
+    if has_header:
+        file.unlink()
+        with closing({"sqlite": sqlite3, "duckdb": duckdb}[catalog].connect(file)) as db:
+            db.execute("pragma journal_mode = wal" if catalog == "sqlite" else "checkpoint")
+    with pytest.raises(LakeError, match="lake load"):
+        project.rows("select 1")
+    put(project, 1)
+    with open_lakes(project.settings) as con:
+        assert identity.is_encrypted(con, "datalake")
 
 
 def test_files_on_s3_are_encrypted(team, s3):

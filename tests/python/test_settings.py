@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from lake.errors import LakeError
 from lake.settings import identifier, load_settings
+from support import REPOSITORY
 
 
 @pytest.mark.parametrize(
@@ -35,12 +38,27 @@ def test_s3_paths_are_normalised_and_encrypted(project):
         ("LAKE_CATALOG", "oracle", "sqlite, duckdb, postgres"),
         ("LAKE_CATALOG", "mariadb", "MariaDB cannot hold"),
         ("LAKE_STORAGE", "gs://bucket", "a folder or s3://"),
+        ("LAKE_STORAGE", "s3://bucket/*", "may not hold"),
         ("LAKE_ENCRYPTED", "maybe", "true or false"),
     ],
 )
 def test_bad_settings_are_refused(project, name, value, message):
     with pytest.raises(LakeError, match=message):
         load_settings(project.root, {name: value})
+
+
+def test_every_setting_is_documented():
+    code = "".join(file.read_text() for file in (REPOSITORY / "scripts/lake").rglob("*.py"))
+    read = set(re.findall(r"[\"']((?:LAKE_|AWS_|PG)[A-Z_3]+)[\"']", code))
+    page = (REPOSITORY / "docs/settings.md").read_text()
+    assert {"LAKE_HOME", "PGHOST"} <= read
+    assert {name for name in read if f"`{name}`" not in page} == set()
+
+
+def test_the_example_env_file_names_an_encrypted_team_lake(project):
+    project.write(".env", (REPOSITORY / ".env.example").read_text())
+    settings = project.settings
+    assert (settings.catalog, settings.prod.on_s3, settings.encrypted) == ("postgres", True, True)
 
 
 def test_a_folder_outside_any_project_is_refused(tmp_path):
