@@ -212,7 +212,9 @@ def lake_secret(settings: Settings, lake: Lake, name: str) -> str:
         "postgres": (
             f"application_name='{turn.holder}'" if turn else "",
             # DuckDB would otherwise take secrets from any table named duckdb_secrets.
-            "'type': 'postgres', 'secret': 'lake_catalog', 'secret_storage_table': ''",
+            "'type': 'postgres', 'secret': 'lake_catalog', 'secret_storage_table': '', "
+            # And it would read the definition of every sandbox's tables.
+            f"'schema': {literal(lake.metadata_schema)}",
         ),
     }[settings.catalog]
     return (
