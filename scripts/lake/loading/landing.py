@@ -134,7 +134,7 @@ class Landing:
             con.execute(f"alter table {self.relation} drop column {name}")
 
     def _stream(self, con: Connection, stamp: Stamp) -> list[Counts]:
-        counts = []
+        counts: list[Counts] = []
         for batch in self.streamed:
             names = (f"c{at} as {ident(name)}" for at, name in enumerate(batch.names))
             path = literal(batch.files[0].delivery.file.path)

@@ -16,7 +16,7 @@ def match_files(
     """The files of each table that has any, and the files that match none."""
     names = [plain_name(table.name) or table.name for table in tables]
     matched: list[list[File]] = [[] for _ in tables]
-    unmatched = []
+    unmatched: list[File] = []
     for file in files:
         stem = plain_name(file.stem) if file.format else ""
         fits = [

@@ -39,7 +39,11 @@ def test_from_an_empty_project_to_a_tested_source(tmp_path):
     for name, content in EXPORTS.items():
         project.write(f"my exports/{name}", content)
     assert "notes.xlsx is not a data file" in project.lake("add-source", "crm", "my exports").stderr
+    # A developer tries it in their sandbox first, before anything has landed in prod.
+    project.lake("load", "my exports", "--target", "dev")
+    project.lake("build")
     project.lake("load", "my exports")
+    assert project.value("select count(*) from sandbox.dev_tester.stg_crm__bills", "dev") == 3
     assert "ERROR=0" in project.lake("build", "--target", "prod").output
     views = ("contacts_export", "bills", "env_var_home_drop_table_x", "売上")
     texts = (f"(select list(t::varchar order by t) from staging.stg_crm__{v} t)" for v in views)
