@@ -23,7 +23,8 @@ models:
       +docs: {node_color: "#6b7780"}  # silver
     marts:
       +schema: marts
-      +materialized: "{{ 'view' if target.name == 'dev' else 'table' }}"
+      # `lake build --slim` compares models with prod's, so there they must be tables too.
+      +materialized: "{{ 'view' if target.name == 'dev' and not env_var('LAKE_SLIM', '') else 'table' }}"
       +docs: {node_color: "#a67c00"}  # gold
 
 seeds:

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +18,7 @@ from lake.building.queries import Relation
 from lake.building.replay import replay, stale_nodes
 from lake.building.tracker import Tracker
 from lake.errors import LakeError
-from lake.locks import writer_turn
+from lake.locks import require_writer, writer_turn
 from lake.settings import PROD, Settings
 
 _SELECTORS = ("-s", "--select", "-m", "--models", "--selector")
@@ -45,6 +46,7 @@ def build(
     if slim and target == PROD:
         raise LakeError("--slim compares a sandbox with prod. Use it with --target dev or ci.")
     if slim:
+        os.environ["LAKE_SLIM"] = "1"  # For dbt_project.yml.
         select = not any(arg.partition("=")[0] in _SELECTORS for arg in args)
         args = [*deferral_flags(settings, folder / "prod", select=select), *args]
     plan = PlanFile(folder / "plan.json", project_digest(settings, args))
@@ -55,6 +57,7 @@ def build(
         log.info(outcome)
         return True
 
+    require_writer(settings, settings.lake_for(target))  # Before dbt takes its time to start.
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
     try:

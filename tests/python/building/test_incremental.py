@@ -189,3 +189,16 @@ def test_a_ci_sandbox_is_refreshed_too(shop):
     assert "Running with dbt" not in shop.lake("build", "--target", "ci", "--no-slim").output
     assert differences_from_full_refresh(shop, "ci") == {}
     assert "up to date" in shop.lake("build", "--target", "ci", "--no-slim").output
+
+
+@pytest.mark.parametrize("target", ["dev", "ci"])
+def test_a_slim_build_makes_only_what_changed_and_its_children(shop, target):
+    model = shop.root / "models/marts/fct_store_days.sql"
+    model.write_text(model.read_text() + "where order_count > 0\n")
+    assert "Breaking change" not in shop.lake("build", "--target", target, "--slim").output
+    built = shop.rows(
+        "select table_name from information_schema.tables "
+        "where table_catalog = 'sandbox' and table_schema != '_lake' order by all",
+        target,
+    )
+    assert built == [("dim_dates",), ("dim_stores",), ("fct_store_days",)]
