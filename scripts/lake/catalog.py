@@ -11,6 +11,11 @@ def metadata(lake: Lake, table: str) -> str:
     return ident(f"__ducklake_metadata_{lake.alias}", lake.metadata_schema, f"ducklake_{table}")
 
 
+def is_attached(con: Connection, lake: Lake) -> bool:
+    """A sandbox is opened without prod while nothing has landed there."""
+    return (lake.alias,) in con.execute("select database_name from duckdb_databases()").fetchall()
+
+
 def current_snapshot(con: Connection, lake: Lake) -> int:
     """The snapshot that this connection reads; inside a transaction, the one it began at."""
     [(snapshot,)] = con.execute(f"from {lake.alias}.current_snapshot()").fetchall()

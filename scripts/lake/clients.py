@@ -8,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from lake import services
+from lake.catalog import is_attached
 from lake.connection import Connection, extension_file, lake_secret, load_extension
 from lake.errors import LakeError
 from lake.history.snapshots import DISTRUST_STATISTICS, Moment
@@ -73,13 +74,15 @@ def _statements(settings: Settings, target: str, at: Moment | None) -> list[str]
     # Connecting first also gives a failure our message, rather than the client's.
     with reader(settings, target) as con:
         pinned = {} if at is None else pins(con, settings, target, at)
+        both = dict.fromkeys((settings.prod, settings.lake_for(target)))
+        lakes = [lake for lake in both if is_attached(con, lake)]
         [place] = con.execute("select current_database(), current_schema()").fetchall()
     statements = ["set TimeZone = 'UTC'", *([DISTRUST_STATISTICS] if pinned else [])]
     if settings.catalog == "postgres":
         fields = "".join(f", {key} {value}" for key, value in _public(_postgres(settings)))
         statements.append(f"create or replace secret lake_catalog (type postgres{fields})")
     statements += [f"set s3_{key} = {value}" for key, value in _public(_s3(settings))]
-    for lake in dict.fromkeys((settings.prod, settings.lake_for(target))):
+    for lake in lakes:
         version = f", snapshot_version {pinned[lake]}" if pinned else ""
         statements += [
             lake_secret(settings, lake, lake.alias),

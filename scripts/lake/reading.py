@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal, overload
 
+from lake.catalog import is_attached
 from lake.changing import Change, use
 from lake.connection import Connection, attach, open_lakes
 from lake.errors import LakeError
@@ -72,7 +73,7 @@ def pins(con: Connection, settings: Settings, target: str, at: Moment) -> dict[L
     """The snapshot of each lake at that moment. A number is one of the target's own lake."""
     lake, prod = settings.lake_for(target), settings.prod
     found = resolve(snapshots(con, lake), at)
-    if lake.is_prod:
+    if lake.is_prod or not is_attached(con, prod):
         return {lake: found.id}
     time = found.time if str(at).strip().isdecimal() else at
     return {prod: resolve(snapshots(con, prod), time).id, lake: found.id}

@@ -19,8 +19,7 @@ from lake.errors import LakeError
 from lake.settings import Settings
 
 _S3 = "s3://"
-_DELETES_PER_REQUEST = 1000
-_COPIES_AT_ONCE = 8
+_REQUESTS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -46,18 +45,11 @@ def delete_files(settings: Settings, folder: str, names: Iterable[str]) -> None:
         for parent in sorted(parents, reverse=True):
             with suppress(OSError):  # It still holds something.
                 Path(folder, parent).rmdir()
-        return
-    bucket, prefix = _split(folder)
-    client = services.s3_client(settings) if names else None
-    while client and names:
-        batch, names = names[:_DELETES_PER_REQUEST], names[_DELETES_PER_REQUEST:]
-        objects = [{"Key": prefix + name} for name in batch]
-        reply = client.delete_objects(Bucket=bucket, Delete={"Objects": objects, "Quiet": True})
-        for error in reply.get("Errors", []):
-            raise LakeError(
-                f"Cannot delete {_S3}{bucket}/{error['Key']}: {error['Code']}. "
-                "Check that your S3 key may delete there, then try again."
-            )
+    elif names:
+        # One by one: Ceph refuses a batch to a key whose policy covers only a prefix.
+        client, (bucket, prefix) = services.s3_client(settings), _split(folder)
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            list(pool.map(lambda n: client.delete_object(Bucket=bucket, Key=prefix + n), names))
 
 
 def copy_files(settings: Settings, source: str, destination: str, names: Iterable[str]) -> None:
@@ -79,7 +71,7 @@ def copy_files(settings: Settings, source: str, destination: str, names: Iterabl
         else:
             client.upload_file(old, *_split(new))
 
-    with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         list(pool.map(copy, names))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import duckdb
 
-from lake.catalog import current_snapshot
+from lake.catalog import current_snapshot, is_attached
 from lake.connection import Connection, open_lakes
 from lake.errors import LakeError
 from lake.history import deltas
@@ -88,6 +88,8 @@ def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
         con.execute("begin")
         published, built = (
             list(shape_at(con, each, current_snapshot(con, each)).relations.values())
+            if is_attached(con, each)
+            else []
             for each in (prod, lake)
         )
         pairs: list[Pair] = [
