@@ -4,36 +4,16 @@ import json
 import logging
 import sys
 import threading
-from typing import Any
 
-import xmltodict
 from moto import settings
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.iam.models import iam_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from moto.s3.exceptions import BucketAccessDeniedError
-from moto.s3.responses import S3Response
 from werkzeug.serving import make_server
-
-_bucket_post = S3Response._bucket_response_post
-
-
-def _post_checking_each_key(self: Any, request: Any, bucket_name: str) -> Any:
-    """S3 authorises a batch of deletes key by key, where moto asks about the bucket."""
-    if "delete" not in self.querystring:
-        return _bucket_post(self, request, bucket_name)
-    self.data["Action"] = "DeleteObject"
-    try:
-        for item in xmltodict.parse(self.body, force_list=["Object"])["Delete"]["Object"]:
-            self._authenticate_and_authorize_s3_action(bucket_name, item["Key"])
-    except BucketAccessDeniedError:
-        return self._bucket_response_delete_keys(bucket_name, authenticated=False)
-    return self._bucket_response_delete_keys(bucket_name)
 
 
 def serve(port: int, tls: list[str]) -> None:
     """Prints the administrator's key and secret once it is listening."""
-    S3Response._bucket_response_post = _post_checking_each_key  # type: ignore[method-assign]
     settings.INITIAL_NO_AUTH_ACTION_COUNT = 0
     iam = iam_backends[DEFAULT_ACCOUNT_ID]["aws"]
     iam.create_user("us-east-1", "admin")

@@ -33,9 +33,10 @@ def open_lakes(settings: Settings, target: str = "prod") -> Connection:
     lake = settings.lake_for(target)
     con = new_connection(settings)
     try:
-        attach(con, settings, settings.prod)
         if not lake.is_prod:
-            attach(con, settings, lake)
+            with suppress(NoLakeError):  # A source can land in a sandbox before prod has any.
+                attach(con, settings, settings.prod)
+        attach(con, settings, lake)
     except BaseException:
         con.close()
         raise

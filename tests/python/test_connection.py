@@ -51,6 +51,11 @@ def test_a_catalog_whose_creation_was_cut_short_is_no_lake(project, catalog, has
         assert identity.is_encrypted(con, "datalake")
 
 
+def test_a_sandbox_can_be_read_before_there_is_a_prod(project):
+    project.lake("sql", "--write", "--target", "dev", "create table t as select 7 as i")
+    assert "7" in project.lake("sql", "--target", "dev", "from t").stdout
+
+
 def test_files_on_s3_are_encrypted(team, s3):
     put(team, 1)
     put(team, 2)

@@ -92,9 +92,15 @@ def raw_duckdb(member, lake="prod"):
         create secret (
             type s3, key_id '{env["AWS_ACCESS_KEY_ID"]}', secret '{env["AWS_SECRET_ACCESS_KEY"]}',
             endpoint '{urlsplit(env["AWS_ENDPOINT_URL"]).netloc}', url_style 'path', use_ssl false,
-            region '{env["AWS_REGION"]}');
-        attach 'ducklake:postgres:host={env["PGHOST"]} port={env["PGPORT"]} user={env["PGUSER"]}
-            password={env["PGPASSWORD"]} dbname={env["PGDATABASE"]}'
-            as lake (metadata_schema 'lake_{lake}')
+            region '{env["AWS_REGION"]}')
     """)
-    return con
+    return con.execute(raw_attach(member, lake, "lake"))
+
+
+def raw_attach(member, lake, alias):
+    env = member.settings.env
+    return f"""
+        attach 'ducklake:postgres:host={env["PGHOST"]} port={env["PGPORT"]} user={env["PGUSER"]}
+            password={env["PGPASSWORD"]} dbname={env["PGDATABASE"]} application_name={alias}'
+            as {alias} (metadata_schema 'lake_{lake}')
+    """

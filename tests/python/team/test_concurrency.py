@@ -106,51 +106,40 @@ def test_a_turns_helpers_write_without_a_turn_of_their_own(crew):
     assert bot.rows("from t") == [(1,)]
 
 
-@pytest.fixture
-def bot(crew):
-    """A deployer who has loaded one day, and has the file of a second."""
+def stop_postgres_during_the_commit(postgres, bot, command):
+    with commits_held(bot) as wait_for_commit:
+        wait_for_commit(process := bot.start("lake", *command))
+        postgres.stop()
+    try:
+        return process.wait(ok=False).output
+    finally:
+        postgres.start()
+
+
+def stop_s3_at_the_second_upload(s3, bot, command):
+    uploads = []
+
+    def watch(data):
+        uploads.extend(re.findall(rb"^PUT ", data))
+        if len(uploads) > 1:
+            relay.cut()
+
+    with Relay(s3.port, watch) as relay:
+        env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.port}"}
+        return bot.lake(*command, env=env, ok=False).output
+
+
+def test_a_server_that_stops_in_the_middle_of_a_write_loses_nothing(crew, postgres, s3):
     bot = crew.add("bot", "deployer")
-    load(bot.settings, [sales(bot, 1)])
-    sales(bot, 2)
-    return bot
-
-
-def fail_then_recover(bot, outage, message):
-    """A load, a build through dbt and a build without it each fail whole, and then succeed."""
-    for command in (BUILD, ("load", "in"), BUILD):
-        before = bot.snapshot()
-        output = outage(command).output
-        assert message in output
-        assert not re.search("INSERT INTO|Traceback", output)  # DuckLake's SQL holds file keys.
-        assert bot.snapshot() == before
-        bot.lake(*command)
-    assert (bot.value(LANDED), bot.value("from marts.fct_total")) == (6, 120)
-
-
-def test_postgres_stops_in_the_middle_of_a_commit(bot, postgres):
-    def outage(command):
-        with commits_held(bot) as wait_for_commit:
-            wait_for_commit(process := bot.start("lake", *command))
-            postgres.stop()
-        try:
-            return process.wait(ok=False)
-        finally:
-            postgres.start()
-
-    fail_then_recover(bot, outage, "PostgreSQL cannot be reached")
-
-
-def test_s3_stops_between_two_uploads(bot, s3):
-    def outage(command):
-        uploads = []
-
-        def watch(data):
-            uploads.extend(re.findall(rb"^PUT ", data))
-            if len(uploads) > 1:
-                relay.cut()
-
-        with Relay(s3.port, watch) as relay:
-            env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.port}"}
-            return bot.lake(*command, env=env, ok=False)
-
-    fail_then_recover(bot, outage, "S3 cannot be reached")
+    first = load(bot.settings, [sales(bot, 1)]).snapshot
+    # The first build goes through dbt, and the second does without it.
+    for command in (BUILD, ("load", sales(bot, 2)), BUILD):
+        for message, output in {
+            "PostgreSQL cannot be reached": stop_postgres_during_the_commit(postgres, bot, command),
+            "S3 cannot be reached": stop_s3_at_the_second_upload(s3, bot, command),
+        }.items():
+            assert message in output
+            assert "INSERT INTO" not in output  # DuckLake's SQL holds file keys.
+        assert "up to date." not in bot.lake(*command).output.splitlines()[-1]
+    state = f"from marts.fct_total, ({LANDED}), (select max(snapshot_id) from snapshots())"
+    assert bot.rows(state) == [(120, 6, first + 3)]

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import duckdb
 import psycopg
 import pytest
-from crew import Crew, change, raw_duckdb, sales
+from botocore.exceptions import ClientError
+from crew import Crew, change, raw_attach, raw_duckdb, sales
 
 from lake import services, storage
-from lake.errors import LakeError
 from lake.upkeep.maintain import maintain
 
 DENIED = "permission denied|403|AccessDenied"
@@ -26,50 +26,44 @@ def people(tmp_path_factory, postgres, s3):
     return people
 
 
-@pytest.mark.parametrize("name", ["ann", "eve", "pr"])
-def test_only_a_deployer_changes_prod(people, name):
-    before = people.bot.snapshot()
-    with raw_duckdb(getattr(people, name)) as con:
-        assert con.execute("select sum(i) from lake.t").fetchall() == [(3,)]
-        for statement in (
-            "insert into lake.t values (9)",
-            "delete from lake.t",
-            "drop table lake.t",
-            "comment on table lake.t is 'mine'",
-            "alter table lake.t add column j int",
-            "create view lake.v as select 1",
-            "call ducklake_expire_snapshots('lake', older_than => now())",
-        ):
-            with pytest.raises(duckdb.Error, match=DENIED):
-                con.execute(statement).fetchall()
-    assert (people.bot.snapshot(), people.bot.value("select sum(i) from t")) == (before, 3)
+def refuse(con, *statements):
+    for statement in statements:
+        with pytest.raises(duckdb.Error, match=DENIED):
+            con.execute(statement).fetchall()
 
 
-@pytest.mark.parametrize("name", ["ann", "eve", "pr"])
-def test_only_a_deployer_overwrites_or_deletes_a_prod_file(people, name):
-    member = getattr(people, name)
-    file = member.value("select data_file from ducklake_list_files('datalake', 't')")
-    with raw_duckdb(member) as con, pytest.raises(duckdb.Error, match=DENIED):
-        con.execute(f"copy (select 9 as i) to '{file}'")
-    folder = member.settings.prod.data_path
-    with pytest.raises(LakeError, match=DENIED):
-        storage.delete_files(member.settings, folder, [file.removeprefix(folder)])
-    assert people.bot.value("select sum(i) from t") == 3
+def test_only_a_deployer_changes_prods_tables_or_files(people):
+    state = "select sum(i), (select max(snapshot_id) from snapshots()) from t"
+    before, folder = people.bot.rows(state), people.bot.settings.prod.data_path
+    for member in (people.ann, people.eve, people.pr):
+        with raw_duckdb(member) as con:
+            [(file,)] = con.execute("select distinct filename from lake.t").fetchall()
+            refuse(
+                con,
+                "insert into lake.t values (9)",
+                "delete from lake.t",
+                "drop table lake.t",
+                "comment on table lake.t is 'mine'",
+                "alter table lake.t add column j int",
+                "create view lake.v as select 1",
+                "call ducklake_expire_snapshots('lake', older_than => now())",
+                f"copy (select 9 as i) to '{file}'",
+            )
+        with pytest.raises(ClientError, match=DENIED):
+            storage.delete_files(member.settings, folder, [file.removeprefix(folder)])
+    assert people.bot.rows(state) == before
 
 
-@pytest.mark.parametrize("name", ["ann", "eve", "pr", "bot"])
-def test_a_sandbox_is_closed_to_everybody_else(people, name):
-    member = getattr(people, name)
-    with pytest.raises(duckdb.Error, match=DENIED):
-        raw_duckdb(member, "dev_bob").execute("drop table lake.t")
-    file = people.bob.value("select data_file from ducklake_list_files('sandbox', 't')", "dev")
-    with raw_duckdb(member) as con:
-        for statement in (
-            f"copy (select 9) to '{file}'",
-            f"select content from read_blob('{file}')",
-        ):
-            with pytest.raises(duckdb.Error, match=DENIED):
-                con.execute(statement).fetchall()
+def test_a_sandbox_is_closed_to_everybody_else(people):
+    file = people.bob.value("select distinct filename from sandbox.main.t", "dev")
+    for member in (people.ann, people.eve, people.pr, people.bot):
+        with raw_duckdb(member) as con:
+            refuse(
+                con,
+                f"{raw_attach(member, 'dev_bob', 'theirs')}; drop table theirs.t",
+                f"copy (select 9) to '{file}'",
+                f"select content from read_blob('{file}')",
+            )
     assert people.bob.value("select sum(i) from sandbox.main.t", "dev") == 3
 
 

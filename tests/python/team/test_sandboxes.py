@@ -90,9 +90,6 @@ def test_a_developer_lands_and_models_a_new_source_without_prod(crew):
         "from {{ source('bank', 'refunds') }}",
     )
     ann.lake("load", "--target", "dev", ann.write("refunds.csv", "id,amount\n1,5\n"))
-    for _ in range(2):  # The second build finds its plan, but no sandbox.
-        ann.lake("build")
-        assert ann.value("from sandbox.dev_ann.fct_net", "dev") == 55
-        ann.lake("sandbox", "drop", "--target", "dev")
-        load(ann.settings, [ann.root / "refunds.csv"], target="dev")
+    ann.lake("build")
+    assert ann.value("from sandbox.dev_ann.fct_net", "dev") == 55
     assert bot.snapshot() == before

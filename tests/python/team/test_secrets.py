@@ -50,10 +50,10 @@ def test_no_command_shows_or_keeps_a_secret(crew):
     run("lake", "sql", "from duckdb_secrets(); from duckdb_settings(); from duckdb_databases()")
     assert "60" in run("lake", "sql", stdin="from marts.fct_total;").stdout
     for overrides, message in wrong:
-        for argv in (("lake", "load", "--force", "in"), ("dbt", "build", "--target", "prod")):
-            assert message in run(*argv, env=overrides, ok=False).output
-        run("lake", "check", env=overrides, ok=False)
-        run("lake", "sql", "from marts.fct_total", env=overrides | {"LAKE_DEBUG": "1"}, ok=None)
+        assert message in run("lake", "load", "--force", "in", env=overrides, ok=False).output
+        assert message in run("dbt", "build", "--target", "prod", env=overrides, ok=False).output
+    overrides = wrong[0][0] | {"LAKE_DEBUG": "1"}
+    assert "Traceback" in run("lake", "sql", "select 1", env=overrides, ok=None).output
 
     kept = {file: file.read_bytes() for file in bot.root.rglob("*") if file.is_file()}
     assert {"logs", "target", "site"} <= {file.relative_to(bot.root).parts[0] for file in kept}

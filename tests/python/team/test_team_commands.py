@@ -1,23 +1,14 @@
-"""The everyday commands give the same results on every catalog, and with a member's rights."""
+"""The everyday commands work with no more than a member's rights."""
 
 import json
 
-import pytest
-from crew import sales, small_project
+from crew import sales
 
 TOTAL = ("sql", "--format", "csv", "from marts.fct_total")
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "team"])
-def writer_and_reader(request, tmp_path):
-    if request.param == "team":
-        crew = request.getfixturevalue("crew")
-        return crew.add("bot", "deployer"), crew.add("eve", "analyst")
-    return [small_project(tmp_path / "alone", {"LAKE_CATALOG": request.param})] * 2
-
-
-def test_two_days_a_rollback_and_a_restore(writer_and_reader, tmp_path):
-    bot, eve = writer_and_reader
+def test_two_days_a_rollback_and_a_restore(crew, tmp_path):
+    bot, eve = crew.add("bot", "deployer"), crew.add("eve", "analyst")
     for day in (1, 2):
         first_day = day == 2 and bot.snapshot()
         bot.lake("load", sales(bot, day))

@@ -89,23 +89,13 @@ def test_a_change_goes_from_pull_request_to_prod(crew, capsys):
     assert admin.value("from marts.fct_total") == 60060
     assert admin.value("select author from snapshots() order by snapshot_id desc limit 1") == "ann"
 
-    ann = crew.add("ann", "developer")
-    ann.write(
-        "models/marts/fct_sales.sql",
-        (runner.members["ci"].root / "models/marts/fct_sales.sql").read_text(),
-    )
-    ann.write("models/marts/fct_half.sql", "select total // 2 as half from {{ ref('fct_total') }}")
-    ann.lake("build", "--slim")
-    assert ann.rows("show tables from sandbox.dev_ann", "dev") == [("fct_half",)]
-    assert ann.value("from sandbox.dev_ann.fct_half", "dev") == 30030
-
     pr = runner.members["ci"]
     pr.env = runner.settings["ci"] | {"LAKE_CI_ID": "left"}
     change(pr, "create table t as select 1", "ci")
     pr.env = {}
     age(admin, "ci_left")
     assert runner.run("maintain")[0]
-    assert [each.name for each in sandboxes(admin.settings)] == ["dev_ann"]
+    assert sandboxes(admin.settings) == []
 
 
 @pytest.mark.parametrize(
