@@ -7,12 +7,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import yaml
 
-from lake.building.queries import Relation
 from lake.settings import Settings
 
+if TYPE_CHECKING:
+    from lake.building.queries import Relation
+
+NOTHING_TO_DO = "Everything is up to date."
 _PACKAGE = Path(__file__).parents[1]
 _DEFAULT_FOLDERS = ("models", "macros", "seeds", "snapshots", "tests", "functions", "dbt_packages")
 _ENV_VAR = re.compile(r"""env_var\(\s*\\?["'](\w+)""")
@@ -26,7 +30,7 @@ def env_vars_in(text: str, env: Mapping[str, str]) -> dict[str, str | None]:
     return {name: env.get(name) for name in _ENV_VAR.findall(text)}
 
 
-def sandbox_sources(relations: Iterable[Relation]) -> list[Relation]:
+def sandbox_sources(relations: Iterable["Relation"]) -> list["Relation"]:
     """Tables that a developer has landed in their sandbox, which stand in for prod's."""
     return sorted(
         relation
@@ -63,7 +67,7 @@ class PlanFile:
     path: Path
     project: str  # a `project_digest`, taken before dbt reads the files
 
-    def read(self, relations: Iterable[Relation]) -> Plan | None:
+    def read(self, relations: Iterable["Relation"]) -> Plan | None:
         """The plan, if nothing that decides it has changed since it was written."""
         try:
             saved = json.loads(self.path.read_text())
@@ -71,11 +75,11 @@ class PlanFile:
             return None
         return Plan(**saved["plan"]) if saved["key"] == self._key(relations) else None
 
-    def write(self, relations: Iterable[Relation], plan: Plan) -> None:
+    def write(self, relations: Iterable["Relation"], plan: Plan) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text(json.dumps({"key": self._key(relations), "plan": asdict(plan)}))
 
-    def _key(self, relations: Iterable[Relation]) -> str:
+    def _key(self, relations: Iterable["Relation"]) -> str:
         return digest(self.project, sandbox_sources(relations))
 
 

@@ -83,7 +83,7 @@ def _select(node: Tree, known: dict[Relation, Keys]) -> frozenset[str]:
                 keys |= _star_keys(output, sources) - others
             after_star = True
             continue
-        name = output.get("alias", output.get("column_names", [""])[-1]).lower()
+        name = str(output.get("alias", output.get("column_names", [""])[-1])).lower()
         if not _any_key([output], sources):
             others.add(name)
         elif not after_star and name not in others:

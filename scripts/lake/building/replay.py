@@ -11,17 +11,44 @@ import duckdb
 from lake import writing
 from lake.building import refreshing, screening
 from lake.building.link import Link
+from lake.building.plan import NOTHING_TO_DO, PlanFile
 from lake.building.publishing import describe_run, publish
 from lake.building.records import UP_TO_DATE, NodeResult
 from lake.building.state import NodeState
 from lake.building.timeline import Level
 from lake.building.tracker import Tracker
 from lake.errors import LakeError
+from lake.locks import writer_turn
+from lake.receipts import Receipt
+from lake.settings import Lake, Settings
 
 log = logging.getLogger(__name__)
 
 
-def stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] | None:
+def without_dbt(settings: Settings, lake: Lake, plan: PlanFile, receipt: Receipt) -> str | None:
+    """Does the whole build and says how it went, if no code and no table's shape has changed."""
+    link = Link(settings, lake, writable=False)
+    with duckdb.connect() as con:
+        link.connect(con)
+        con.execute("begin")
+        tracker = Tracker(link)
+        known = plan.read(tracker.relations)
+        stale = known and _stale_nodes(tracker, known.codes)
+        con.execute("rollback")
+        if stale == []:
+            receipt.write(NOTHING_TO_DO)
+            return NOTHING_TO_DO
+        if not (known and stale and known.can_replay):
+            return None
+        with writer_turn(settings, lake, "build"):
+            try:
+                link.reopen_to_write()
+                return _replay(link, known.codes)
+            finally:
+                con.close()  # Before the turn ends: a duckdb catalog is locked until then.
+
+
+def _stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] | None:
     """The nodes that may have to run, or None if any needs dbt. It uses up the tracker."""
     stale = []
     for node_id, code in codes.items():
@@ -36,7 +63,7 @@ def stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] |
     return stale
 
 
-def replay(link: Link, codes: Mapping[str, str]) -> str | None:
+def _replay(link: Link, codes: Mapping[str, str]) -> str | None:
     """Runs the stale nodes and publishes. None means that nothing was done, and dbt should run."""
     # Only the lake's files are read here, and they never change. DuckDB would ask S3 for each scan.
     link.con.execute("set global validate_external_file_cache = 'NO_VALIDATION'")
@@ -51,7 +78,7 @@ def replay(link: Link, codes: Mapping[str, str]) -> str | None:
         done = [result for result in results if result.status != "no-op"]
         log.info("%d ran, %d were up to date.", len(done), len(results) - len(done))
         if all(result.status == "warn" for result in done):
-            return "Everything is up to date."
+            return NOTHING_TO_DO
         run = describe_run(link.settings, str(uuid.uuid4()), "lake build", results)
         return publish(link, run, tracker)
     finally:

@@ -12,7 +12,7 @@ from dbt_common.invocation import get_invocation_id
 from lake import writing
 from lake.building import records
 from lake.building.link import Link
-from lake.building.plan import Plan, PlanFile, digest
+from lake.building.plan import NOTHING_TO_DO, Plan, PlanFile, digest
 from lake.building.publishing import describe_run, publish
 from lake.building.queries import Relation
 from lake.building.timeline import Level
@@ -83,7 +83,7 @@ class Run:
             if succeeded and self._selection_is_repeatable():
                 self._plan_file.write(nodes.tracker.relations, self._plan(nodes))
             if not (new_code or nodes.learned_something):
-                self._outcome = "Everything is up to date." if succeeded else None
+                self._outcome = NOTHING_TO_DO if succeeded else None
                 return
         if not lake.is_prod:
             self._con.execute("begin")

@@ -11,8 +11,8 @@ from lake.loading.declarations import landing_tables, of_source
 from lake.loading.faults import SHOWN, ending_with, printable
 from lake.loading.files import find_files
 from lake.loading.matching import match_files
-from lake.loading.receipts import Receipt
-from lake.loading.report import Report
+from lake.loading.report import Report, TableReport
+from lake.receipts import Receipt
 from lake.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,9 +45,9 @@ def load(
     # A source's other tables come too, so that a changed declaration reaches all of them.
     offered = {table: offered.get(table, []) for table in tables if table.source in sources}
     report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
-    receipt = Receipt(settings, lake, offered)
+    receipt = Receipt(settings, f"load-{lake.name}", [lake], offered)
     if not force and (skipped := receipt.read()) is not None:
-        report.tables = skipped
+        report.tables = [TableReport(t, {}, skipped[str(t)]) for t in offered if str(t) in skipped]
         return report
 
     # Imported only now, because DuckDB takes longer to start than all of the above.
@@ -61,5 +61,6 @@ def load(
         reader = reader or Reader()
         job = Job(settings, lake, workspace, reader, offered, report, force, max_rejects, progress)
         job.preview() if dry_run else job.run()
-    receipt.write(report)
+    if report.snapshot is None and not dry_run:
+        receipt.write({str(each.table): each.skipped for each in report.tables})
     return report
