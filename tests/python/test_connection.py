@@ -56,6 +56,11 @@ def test_a_sandbox_can_be_read_before_there_is_a_prod(project):
     assert "7" in project.lake("sql", "--target", "dev", "from t").stdout
 
 
+def test_results_are_utf_8_in_any_locale(project):
+    put(project, "'李'")
+    assert "李" in project.lake("sql", "from t", env={"PYTHONIOENCODING": "cp1252"}).stdout
+
+
 def test_files_on_s3_are_encrypted(team, s3):
     put(team, 1)
     put(team, 2)

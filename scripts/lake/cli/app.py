@@ -1,5 +1,6 @@
 """The command group, and what all commands share: messages, errors and common options."""
 
+import io
 import logging
 import os
 import sys
@@ -49,6 +50,8 @@ def main() -> None:
     Example:
       lake load exports/ && lake build --target prod
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results hold any text, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("lake")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO)

@@ -57,11 +57,11 @@ class Runner:
 
 
 def test_a_change_goes_from_pull_request_to_prod(crew, capsys):
-    runner, admin = Runner(crew), crew.admin
+    runner, admin, eve = Runner(crew), crew.admin, crew.add("eve", "analyst")
     load(admin.settings, [sales(admin, 1)])
     assert runner.run("deploy") == (True, "")
-    assert admin.value("from marts.fct_total") == 60
-    deployed = admin.snapshot()
+    assert eve.value("from marts.fct_total") == 60
+    deployed = eve.snapshot()
 
     def edit(sql):
         for member in runner.members.values():
@@ -83,11 +83,11 @@ def test_a_change_goes_from_pull_request_to_prod(crew, capsys):
         "fct_total",
     }
     assert "10010" not in summary
-    assert (sandboxes(admin.settings), admin.snapshot()) == ([], deployed)
+    assert (sandboxes(admin.settings), eve.snapshot()) == ([], deployed)
 
     assert runner.run("deploy")[0]
-    assert admin.value("from marts.fct_total") == 60060
-    assert admin.value("select author from snapshots() order by snapshot_id desc limit 1") == "ann"
+    assert eve.value("from marts.fct_total") == 60060
+    assert eve.value("select author from snapshots() order by snapshot_id desc limit 1") == "ann"
 
     pr = runner.members["ci"]
     pr.env = runner.settings["ci"] | {"LAKE_CI_ID": "left"}
