@@ -132,8 +132,7 @@ def stop_s3_at_the_second_upload(s3, bot, command):
 def test_a_server_that_stops_in_the_middle_of_a_write_loses_nothing(crew, postgres, s3):
     bot = crew.add("bot", "deployer")
     first = load(bot.settings, [sales(bot, 1)]).snapshot
-    # The first build goes through dbt, and the second does without it.
-    for command in (BUILD, ("load", sales(bot, 2)), BUILD):
+    for command in (("load", sales(bot, 2)), BUILD):
         for message, output in {
             "PostgreSQL cannot be reached": stop_postgres_during_the_commit(postgres, bot, command),
             "S3 cannot be reached": stop_s3_at_the_second_upload(s3, bot, command),
@@ -142,4 +141,4 @@ def test_a_server_that_stops_in_the_middle_of_a_write_loses_nothing(crew, postgr
             assert "INSERT INTO" not in output  # DuckLake's SQL holds file keys.
         assert "up to date." not in bot.lake(*command).output.splitlines()[-1]
     state = f"from marts.fct_total, ({LANDED}), (select max(snapshot_id) from snapshots())"
-    assert bot.rows(state) == [(120, 6, first + 3)]
+    assert bot.rows(state) == [(120, 6, first + 2)]

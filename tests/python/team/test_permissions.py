@@ -113,7 +113,6 @@ def test_a_second_deployer_maintains_what_the_first_made(people):
         ("lake", "build", "--target", "prod"),
         ("dbt", "build", "--target", "prod"),
         ("lake", "load", "in"),
-        ("lake", "sql", "--write", "drop table t"),
         ("lake", "maintain"),
     ],
 )

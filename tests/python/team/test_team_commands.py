@@ -4,6 +4,8 @@ import json
 
 from crew import sales
 
+from lake.loading import load
+
 TOTAL = ("sql", "--format", "csv", "from marts.fct_total")
 
 
@@ -11,7 +13,7 @@ def test_two_days_a_rollback_and_a_restore(crew, tmp_path):
     bot, eve = crew.add("bot", "deployer"), crew.add("eve", "analyst")
     for day in (1, 2):
         first_day = day == 2 and bot.snapshot()
-        bot.lake("load", sales(bot, day))
+        load(bot.settings, [sales(bot, day)])
         bot.lake("build", "--target", "prod")
     assert eve.lake(*TOTAL).stdout.split() == ["total", "120"]
     assert eve.lake(*TOTAL, "--at", first_day).stdout.split() == ["total", "60"]
