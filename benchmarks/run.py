@@ -63,8 +63,10 @@ def headline(bench: Bench) -> Iterator[Row]:
         f"the baseline's, {size_gb(usual.folder):.2f} GB."
     )
     yield "next day", _daily(ours, history, days), usual.deliver(history, days[0])
-    nothing = median(ours.deliver(history, *days) for _ in range(5))
-    yield "nothing new", nothing, usual.deliver(history, days[0])
+    first, *later = (ours.deliver(history, *days) for _ in range(6))
+    again = usual.deliver(history, days[0])
+    yield "nothing new", first, again
+    yield "nothing new, again", median(later), again
 
     plain = ours.lake("load", last) + ours.dbt("build", "--target", "prod")
     yield "next day, with plain `dbt build`", plain, None

@@ -19,6 +19,7 @@ from lake.errors import LakeError
 from lake.settings import Settings
 
 _S3 = "s3://"
+_COARSEST_TICK = 2  # seconds, of file times
 _REQUESTS_AT_ONCE = 8
 
 
@@ -93,6 +94,15 @@ def flush(path: Path) -> None:
     """Returns once the file would survive a power cut."""
     with path.open("r+b") as stream:
         os.fsync(stream.fileno())
+
+
+def flush_newer(root: Path, since: float) -> None:
+    """Flushes the Parquet files under a folder that were written after a time."""
+    for parent, _, names in os.walk(root):
+        for path in (f"{parent}/{name}" for name in names if name.endswith(".parquet")):
+            with suppress(FileNotFoundError, PermissionError):  # It is another writer's.
+                if os.path.getmtime(path) > since - _COARSEST_TICK:  # noqa: PTH204 - quicker
+                    flush(Path(path))
 
 
 def _list_disk(root: Path) -> Iterator[StoredFile]:

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from lake import storage
 from lake.connection import Connection, attach, new_connection
 from lake.locks import Turn, writer_turn
 from lake.settings import Lake, Settings
@@ -49,6 +51,10 @@ def commit(con: Connection, settings: Settings, lake: Lake, note: Commit) -> Non
         f"call {lake.alias}.set_commit_message({literal(settings.user)}, {literal(note.message)}, "
         f"extra_info => {literal(extra)})"
     )
+    if not lake.on_s3:
+        # DuckDB flushes only the catalog, which after a power cut could name an empty file.
+        [(began,)] = con.execute("select epoch(now())").fetchall()
+        storage.flush_newer(Path(lake.data_path), began)
     con.execute("commit")
 
 

@@ -4,7 +4,8 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from lake import identity
+from lake import identity, storage
+from lake.changing import Change
 from lake.connection import open_lakes
 from lake.errors import LakeError
 from lake.writing import Commit, transaction, writer
@@ -78,3 +79,16 @@ def test_a_copied_project_uses_its_own_files(project, tmp_path):
     put(copy, 2)
     assert (project.value("from t"), copy.value("from t")) == (1, 2)
     assert sorted(project.root.rglob("*.parquet")) == before
+
+
+def test_new_files_are_flushed_before_their_commit(project, monkeypatch):
+    settings, flushed = project.settings, {}
+    with Change(settings, settings.prod, "One") as con:
+        con.execute("create table t as from range(10)")
+    before = project.snapshot()
+    monkeypatch.setattr(storage, "flush", lambda path: flushed.update({path: project.snapshot()}))
+    with Change(settings, settings.prod, "Two") as con:
+        con.execute("insert into t values (10); delete from t where range = 3")
+    files = set(settings.home.rglob("*.parquet"))
+    assert len(files) == 3 and flushed.keys() >= files - {min(files)}
+    assert set(flushed.values()) == {before}

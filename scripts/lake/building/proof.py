@@ -83,7 +83,7 @@ def _select(node: Tree, known: dict[Relation, Keys]) -> frozenset[str]:
                 keys |= _star_keys(output, sources) - others
             after_star = True
             continue
-        name = str(output.get("alias", output.get("column_names", [""])[-1])).lower()
+        name = output.get("alias", output.get("column_names", [""])[-1]).lower()
         if not _any_key([output], sources):
             others.add(name)
         elif not after_star and name not in others:
@@ -94,7 +94,7 @@ def _select(node: Tree, known: dict[Relation, Keys]) -> frozenset[str]:
 def _star_keys(star: Tree, sources: list[_Source]) -> set[str]:
     if star.get("columns") or {"expr", "rename_list", "qualified_exclude_list"} & star.keys():
         return set()
-    alias = str(star.get("relation_name", sources[0].alias)).lower()
+    alias = star.get("relation_name", sources[0].alias).lower()
     source = next((source for source in sources if source.alias == alias), None)
     dropped = [*star.get("exclude_list", []), *(r["key"] for r in star.get("replace_list", []))]
     return set(source.keys if source else ()) - {name.lower() for name in dropped}
@@ -103,7 +103,7 @@ def _star_keys(star: Tree, sources: list[_Source]) -> set[str]:
 def _from(table: Tree, known: dict[Relation, Keys]) -> list[_Source]:
     if table["type"] == "JOIN":
         return _join(table, known)
-    alias = table.get("alias", table.get("table_name", "")).lower()
+    alias = str(table.get("alias", table.get("table_name", ""))).lower()
     if not _reads_keyed(table, known):
         return [_Source(alias, frozenset())]
     if table["type"] not in ("BASE_TABLE", "SUBQUERY") or table.keys() & {
