@@ -62,9 +62,10 @@ def headline(bench: Bench) -> Iterator[Row]:
         f"Parquet after the first build: {size_gb(ours.folder):.2f} GB; "
         f"the baseline's, {size_gb(usual.folder):.2f} GB."
     )
-    yield "next day", _daily(ours, history, days), usual.deliver(history, days[0])
+    # The recipe cannot take a correction as a new file, so it reloads the history alone.
+    again = usual.deliver(history)
+    yield "next day", _daily(ours, history, days), again
     first, *later = (ours.deliver(history, *days) for _ in range(6))
-    again = usual.deliver(history, days[0])
     yield "nothing new", first, again
     yield "nothing new, again", median(later), again
 
