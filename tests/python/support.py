@@ -7,13 +7,15 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
-from lake.connection import open_lakes
+from lake.connection import attach, new_connection, open_lakes
 from lake.settings import load_settings
 
 REPOSITORY = Path(__file__).parents[2]
@@ -22,6 +24,7 @@ SHOP_ORDERS = 3000
 # Importing dbt takes seconds, so each command is forked from a process that has done it once.
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["preload"])
+_last = threading.local()
 
 
 def clean_environment():
@@ -135,8 +138,22 @@ class Project:
     def dbt(self, *args, ok=True, **options):
         return self.start("dbt", *args, **options).wait(ok)
 
+    @contextmanager
+    def attached(self, **options):
+        """Prod on a connection that the next call reuses, since a new one is slow to load."""
+        settings = self.settings
+        if getattr(_last, "settings", None) != settings:
+            _last.con, _last.settings = new_connection(settings), settings
+        try:
+            with _last.con.cursor() as con:
+                attach(con, settings, settings.prod, **options)
+                con.execute("use datalake")
+                yield con
+        finally:
+            _last.con.execute("reset disabled_optimizers; detach database if exists datalake")
+
     def rows(self, query, target="prod"):
-        with open_lakes(self.settings, target) as con:
+        with self.attached() if target == "prod" else open_lakes(self.settings, target) as con:
             con.execute("use datalake")
             return con.execute(query).fetchall()
 

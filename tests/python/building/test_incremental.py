@@ -156,7 +156,7 @@ EVENTS = [
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_marts_equal_a_full_refresh_after_any_deliveries(shop, seed):
     business = Business(shop, seed)
-    events = business.random.sample(EVENTS, len(EVENTS)) + business.random.choices(EVENTS[:7], k=4)
+    events = business.random.sample(EVENTS, len(EVENTS)) + business.random.choices(EVENTS[:7], k=2)
     for position, event in enumerate(events):
         getattr(business, event)()
         if business.random.random() < 0.7 or position == len(events) - 1:

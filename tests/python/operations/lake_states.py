@@ -4,53 +4,24 @@ import os
 import sqlite3
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 from dotenv import dotenv_values
 
 from lake import storage
-from lake.changing import Change, use
-from lake.connection import attach, new_connection
+from lake.changing import Change
 from lake.history.snapshots import DISTRUST_STATISTICS
 from lake.locks import writer_turn
 from lake.team import members
 from lake.upkeep.check import check_lake
 from lake.writing import Commit, transaction
-from support import Project
-
-_last = {}
-
-
-@contextmanager
-def attached(project, **options):
-    """Prod on a connection that the next call reuses, since a new one is slow to load."""
-    settings = project.settings
-    if _last.get("settings") != settings:
-        _last.update(settings=settings, con=new_connection(settings))
-    try:
-        with _last["con"].cursor() as con:
-            attach(con, settings, settings.prod, **options)
-            use(con, settings.prod)
-            yield con
-    finally:
-        _last["con"].execute("reset disabled_optimizers; detach database if exists datalake")
-
-
-class ReadOften(Project):
-    def rows(self, query):
-        with attached(self) as con:
-            return con.execute(query).fetchall()
-
-    def value(self, query):
-        [(value,)] = self.rows(query)
-        return value
 
 
 def write(project, sql, message="Set up", kind="sql"):
     """Commits the statements to prod, and returns the new snapshot."""
     settings = project.settings
-    with writer_turn(settings, settings.prod), attached(project, writable=True) as con:
+    with writer_turn(settings, settings.prod), project.attached(writable=True) as con:
         with transaction(con, settings, settings.prod, Commit(kind, message)):
             con.execute(sql)
         return con.execute("from datalake.current_snapshot()").fetchall()[0][0]
@@ -65,7 +36,7 @@ def change(project, sql, target="prod"):
 
 def contents(project, at=None, views=True):
     """Every table's and view's columns, comments and rows, read by DuckDB alone."""
-    with attached(project, snapshot=at) as con:
+    with project.attached(snapshot=at) as con:
         con.execute(DISTRUST_STATISTICS)
         listed = "select database_name, schema_name, {0}_name, comment from duckdb_{0}s()"
         kinds = ("table", "view") if views else ("table",)

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import signal
+import sys
 import threading
 from dataclasses import dataclass
 from itertools import count
@@ -83,6 +84,7 @@ def _suffer(root, env, mishap, args, pipe):
     os.environ.update(env)
     for descriptor in (1, 2):
         os.dup2(pipe.fileno(), descriptor)
+    sys.stdout = os.fdopen(1, "w")  # The old one may believe that it can seek.
     signal.alarm(300)
     mishap.arm()
     main([str(arg) for arg in args])

@@ -1,6 +1,6 @@
 import duckdb
 import pytest
-from lake_states import attached, change, contents, write
+from lake_states import change, contents, write
 
 from lake.errors import LakeError
 from lake.guard import Guard
@@ -39,7 +39,7 @@ def test_statements_that_would_damage_the_lake_are_refused(project):
     write(project, TABLES)
     before = contents(project)
     for script, cause in DAMAGING.items():
-        with attached(project, writable=True) as con, pytest.raises(LakeError, match=cause):
+        with project.attached(writable=True) as con, pytest.raises(LakeError, match=cause):
             Guard(con.begin()).execute(script)
     for script, cause in DAMAGING_RESULTS.items():
         with pytest.raises(LakeError, match=cause):
@@ -68,7 +68,7 @@ def test_their_harmless_likenesses_run(project):
 
 def test_a_guard_follows_its_connections_transactions(project):
     write(project, TABLES)
-    with attached(project, writable=True) as con:
+    with project.attached(writable=True) as con:
         guard = Guard(con, skip_rollback=True)
         guard.execute("use datalake; alter table t add b int; alter table t rename to u")
         guard.execute("create table x (a int)")

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 import pytest
-from lake_states import attached, write
+from lake_states import write
 
 from lake.history.diff import Options, diff_snapshots
 from lake.history.rollback import rollback
@@ -40,7 +40,7 @@ def random_change(choose):
 
 def check_history(project, held, choose):
     settings = project.settings
-    with attached(project) as con:
+    with project.attached() as con:
         kept = [id_ for (id_,) in con.execute("select snapshot_id from snapshots()").fetchall()]
         for snapshot in held.keys() & kept:
             assert (

@@ -1,5 +1,5 @@
 import pytest
-from lake_states import attached, contents, live_files, write
+from lake_states import contents, live_files, write
 
 from building.marts import differences_from_full_refresh
 from lake.errors import LakeError
@@ -40,7 +40,7 @@ SINCE = [
 
 def layout(project):
     now = project.snapshot()
-    with attached(project) as con:
+    with project.attached() as con:
         shape = shape_at(con, project.settings.prod, now)
     return shape.schemas, {name: each.trimmings for name, each in shape.relations.items()}
 

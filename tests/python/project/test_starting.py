@@ -26,7 +26,7 @@ def commands(group=main, prefix="lake"):
 
 @pytest.mark.parametrize(("name", "command"), list(commands()))
 def test_each_command_and_option_is_documented(name, command):
-    assert "Example:" in command.help
+    assert re.search("Examples?:", command.help)
     page = (REPOSITORY / "docs/commands.md").read_text()
     [row] = re.findall(rf"^\| `{name}[ `].*", page, re.MULTILINE)
     options = [each.opts[0] for each in command.params if isinstance(each, click.Option)]
@@ -35,7 +35,8 @@ def test_each_command_and_option_is_documented(name, command):
 
 def test_links_in_the_docs_lead_somewhere():
     for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")):
-        for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub("`[^`\n]+`", "", page.read_text())
+        for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             if heading:
