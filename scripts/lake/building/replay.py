@@ -10,6 +10,7 @@ import duckdb
 
 from lake import writing
 from lake.building import refreshing, screening
+from lake.building.caching import over_copies
 from lake.building.link import Link
 from lake.building.plan import NOTHING_TO_DO, PlanFile
 from lake.building.publishing import describe_run, publish
@@ -110,5 +111,6 @@ def _run(tracker: Tracker, node_id: str, code: str) -> NodeResult:
 def _failures(tracker: Tracker, test: NodeState) -> int:
     if screening.passes(tracker, test.node_id, test.recipe, only_rows_changed=True):
         return 0
-    [(count,)] = tracker.con.execute(f"select count(*) from (\n{test.recipe.sql}\n)").fetchall()
+    whole = over_copies(tracker, test.recipe.sql)
+    [(count,)] = tracker.con.execute(f"select count(*) from (\n{whole}\n)").fetchall()
     return int(count)

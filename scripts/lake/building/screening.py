@@ -2,6 +2,7 @@
 
 import json
 
+from lake.building.caching import over_copies
 from lake.building.keys import Keys
 from lake.building.proof import NotSplittable
 from lake.building.queries import Relation, is_grouped_by, may_add_rows, relations_read
@@ -104,7 +105,8 @@ def _has_no_repeats(tracker: Tracker, recipe: Recipe) -> bool:
     if len(reads) != 1 or not reads[0].database:
         return False
     rows = tracker.size_hint(reads[0])
-    return not may_repeat(tracker.con, reads[0].sql, recipe.columns[0], rows)
+    source = f"({over_copies(tracker, f'from {reads[0].sql}')})"
+    return not may_repeat(tracker.con, source, recipe.columns[0], rows)
 
 
 def _is_empty(tracker: Tracker, query: str) -> bool:

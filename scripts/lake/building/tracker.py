@@ -33,6 +33,7 @@ class Tracker:
         # if possible with a temporary table of the rows that came and went.
         self._written: dict[Relation, tuple[Level, str | None]] = {}
         self._finished: dict[str, int] = {}  # by node, how many relations were written by then
+        self.copied: set[Relation] = set()  # views with a temporary copy
         self._feeds: dict[tuple[Relation, tuple[int, int], str], str | None] = {}
 
     @property
@@ -83,6 +84,9 @@ class Tracker:
             return max(map(self.size_hint, reads), default=0)
         [(count,)] = self.con.execute(f"select count(*) from {relation.sql}").fetchall()
         return int(count)
+
+    def maker(self, relation: Relation) -> NodeState:
+        return self._makers[relation]
 
     def view_sql(self, relation: Relation) -> str | None:
         return self._makers[relation].view_sql if relation in self._makers else None
@@ -181,9 +185,10 @@ class Tracker:
             self._feeds[key] = None if kept.fetchall() == [(most,)] else name
         return self._feeds[key]
 
-    def forget_feeds(self) -> None:
-        """For after a rollback, which drops temporary tables."""
+    def forget_temporary_tables(self) -> None:
+        """For after a rollback, which drops them."""
         self._feeds.clear()
+        self.copied.clear()
 
     def _sources(self, state: NodeState) -> Iterator[Relation]:
         for read in state.reads:

@@ -8,6 +8,7 @@ from dbt.artifacts.schemas.results import NodeStatus, RunStatus, TestStatus
 from dbt.artifacts.schemas.run import RunResult
 
 from lake.building import refreshing, screening
+from lake.building.caching import over_copies
 from lake.building.queries import Relation, relations_read
 from lake.building.records import UP_TO_DATE
 from lake.building.state import NodeState, Recipe
@@ -98,7 +99,13 @@ class Nodes:
             self.tracker, test.unique_id, recipe, only_rows_changed=only_rows
         ):
             return result_for(test, TestStatus.Pass, None)
-        return with_dbt()
+        if recipe.kind != "test":
+            return with_dbt()
+        test.compiled_code = over_copies(self.tracker, recipe.sql)
+        try:
+            return with_dbt()
+        finally:
+            test.compiled_code = recipe.sql
 
     def _drop(self, relation: Relation) -> None:
         if relation in self.tracker.relations:

@@ -113,7 +113,7 @@ class Run:
             result = with_dbt()
             self._con.execute("rollback" if result.status == NodeStatus.Error else "commit")
             if result.status == NodeStatus.Error:
-                nodes.tracker.forget_feeds()
+                nodes.tracker.forget_temporary_tables()
         nodes.finished(runner.node, result)
         return result
 

@@ -65,10 +65,11 @@ def test_a_merge_key_does_not_vouch_for_a_view_that_repeats_it(shop, change):
     assert "Rows that fail unique_stg_orders_order_id" in run.output
 
 
-def test_rows_that_a_model_lost_fail_the_reconciliation(shop):
+@pytest.mark.parametrize("target", ["prod", "dev"])
+def test_rows_that_a_model_lost_fail_the_reconciliation(shop, target):
     model = shop.root / "models/marts/fct_store_days.sql"
     model.write_text(model.read_text() + "where order_count > 12\n")
-    output = shop.lake("build", "--target", "prod", ok=False).output
+    output = shop.lake("build", "--target", target, ok=False).output
     assert "figure=revenue" in output
 
 

@@ -16,6 +16,7 @@ from lake.locks import writer_turn
 from lake.team import members
 from lake.upkeep.check import check_lake
 from lake.writing import Commit, transaction
+from support import Project
 
 
 def write(project, sql, message="Set up", kind="sql"):
@@ -67,7 +68,7 @@ def as_member(admin, role):
     """Adds a member to the team, and returns the project with their credentials."""
     file = members.env_file(admin.settings, members.add(admin.settings, role, role))
     login = {name: value for name, value in dotenv_values(file).items() if value}
-    return ReadOften(admin.root, admin.env | login)
+    return Project(admin.root, admin.env | login)
 
 
 def failures(project):
