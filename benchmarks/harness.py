@@ -61,6 +61,9 @@ def generated(cache: Path, *args: object) -> Path:
     if not any(folder.glob("*.csv")):
         cache.mkdir(parents=True, exist_ok=True)
         timed(cache, "lake", "generate", folder, *args)
+    for file in folder.glob("*.csv"):  # Or whichever side reads them first would pay for the disk.
+        with file.open("rb") as source, Path(os.devnull).open("wb") as sink:
+            shutil.copyfileobj(source, sink)
     return folder
 
 

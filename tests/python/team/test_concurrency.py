@@ -96,7 +96,7 @@ def test_a_writer_that_lost_its_turn_cannot_commit(crew):
     assert bot.rows("from t") == [(1,)]
 
 
-def test_a_turns_helpers_write_without_a_turn_of_their_own(crew):
+def test_executors_write_without_a_turn_of_their_own(crew):
     bot = crew.add("bot", "deployer")
     change(bot, "create table datalake.t (i int)")
     with new_connection(bot.settings) as executor:
