@@ -18,7 +18,7 @@ team-demo: .venv/.everything
 
 test: lint
 	sh scripts/install_programs.sh postgresql chromium java git
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.everything
 	.venv/bin/ruff check

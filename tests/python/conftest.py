@@ -17,6 +17,12 @@ def pytest_configure(config):
     os.environ["PYTHONPATH"] = str(config.rootpath / "tests/python")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    longest = ("test_spark.py", "test_incremental.py", "test_install.py", "test_runs.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
