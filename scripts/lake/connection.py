@@ -84,6 +84,14 @@ def _has_source_on_s3(settings: Settings) -> bool:
     return any(b"external_location" in text and b"s3://" in text for text in texts)
 
 
+def threads_and_memory(con: Connection) -> tuple[int, int]:
+    """How many threads, and how many bytes, DuckDB may use now."""
+    [(threads, limit)] = con.execute("""
+        select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))
+    """).fetchall()
+    return threads, limit
+
+
 def enable_s3(con: Connection, settings: Settings) -> None:
     load_extension(con, "httpfs")
     _create_secret(con, "lake_storage", "s3", services.s3_parameters(settings))

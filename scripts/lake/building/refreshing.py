@@ -11,6 +11,7 @@ from lake.building.splitting import Split
 from lake.building.state import NodeState, Recipe
 from lake.building.timeline import Level
 from lake.building.tracker import SMALL_TABLE, Tracker
+from lake.connection import threads_and_memory
 from lake.errors import LakeError
 from lake.sql import ident
 
@@ -63,9 +64,7 @@ def spilling_early(tracker: Tracker, split: Split | None) -> Iterator[None]:
         yield
         return
     con = tracker.con
-    [(threads, limit)] = con.execute("""
-        select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))
-    """).fetchall()
+    threads, limit = threads_and_memory(con)
     # Settings belong to the database, and a second cursor works even if the transaction aborts.
     with con.cursor() as aside:
         aside.execute(f"set memory_limit = '{min(limit, max(threads, 2) * _BYTES_PER_THREAD)}B'")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lake.cli.terminal import counted, print_table, printable
+from lake.cli.terminal import print_table, printable
+from lake.phrases import counted
 
 if TYPE_CHECKING:
     from lake.history.compare import Row, RowChanges

@@ -8,8 +8,9 @@ import click
 
 from lake.cli.app import main, say, target_option
 from lake.cli.diff_report import print_diff, summary
-from lake.cli.terminal import counted, format_option, print_table
+from lake.cli.terminal import format_option, print_table
 from lake.errors import LakeError
+from lake.phrases import counted
 from lake.settings import load_settings
 
 if TYPE_CHECKING:

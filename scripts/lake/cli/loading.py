@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lake.cli.app import main, say, target_option
-from lake.cli.terminal import counted, print_table, printable
+from lake.cli.terminal import print_table, printable
+from lake.phrases import counted
 from lake.settings import Settings, load_settings
 
 if TYPE_CHECKING:

@@ -29,10 +29,6 @@ def format_option(*styles: str) -> Callable[[Command], Command]:
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def printable(value: object) -> str:
     return "" if value is None else str(value).translate(_CONTROL_CHARACTERS)
 

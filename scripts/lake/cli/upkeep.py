@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from lake.cli.app import main, say, target_option
-from lake.cli.terminal import counted, format_option, print_table, printable
+from lake.cli.terminal import format_option, print_table, printable
 from lake.errors import LakeError
+from lake.phrases import counted
 from lake.settings import load_settings
 
 if TYPE_CHECKING:

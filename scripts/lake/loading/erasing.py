@@ -10,13 +10,14 @@ from lake.connection import Connection
 from lake.errors import LakeError
 from lake.loading import ledger, types
 from lake.loading.declarations import landing_tables, of_source
-from lake.loading.faults import counted, ending_with
+from lake.loading.faults import ending_with
 from lake.loading.files import File, find_files
 from lake.loading.reading.checking import check
 from lake.loading.reading.layouts import Delivery
 from lake.loading.tables import LandingTable
 from lake.loading.verdict import judge
 from lake.loading.workspace import Workspace, new_workspace
+from lake.phrases import counted
 from lake.settings import Lake, Settings
 from lake.sql import ident
 

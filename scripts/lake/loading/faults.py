@@ -67,7 +67,3 @@ def quoted(value: object) -> str:
 def printable(text: str) -> str:
     """Names and values come from files, and must not be able to steer a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,7 +12,6 @@ from lake import catalog, connection, writing
 from lake.connection import Connection
 from lake.identity import INTERNAL_SCHEMA
 from lake.loading import evolution, ledger, skipping
-from lake.loading.faults import counted
 from lake.loading.files import File
 from lake.loading.landing import Landing
 from lake.loading.memory import limit_memory
@@ -25,6 +24,7 @@ from lake.loading.tables import LandingTable, Stamp
 from lake.loading.verdict import judge
 from lake.loading.workspace import Workspace
 from lake.locks import writer_turn
+from lake.phrases import counted
 from lake.settings import Lake, Settings
 
 

@@ -1,6 +1,6 @@
 """Keeps a load's memory from growing with its files."""
 
-from lake.connection import Connection
+from lake.connection import Connection, threads_and_memory
 from lake.settings import Settings
 
 _LEAST_MB = 800
@@ -13,8 +13,6 @@ def limit_memory(con: Connection, settings: Settings, columns: int) -> None:
     if "LAKE_MEMORY_LIMIT" in settings.env:
         return
     con.execute("reset memory_limit")
-    [(threads, ceiling)] = con.execute("""
-        select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))
-    """).fetchall()
+    threads, ceiling = threads_and_memory(con)
     megabytes = max(_LEAST_MB, threads * max(_THREAD_MB, columns * _COLUMN_MB))
     con.execute(f"set memory_limit = '{min(megabytes * 10**6, ceiling)}B'")

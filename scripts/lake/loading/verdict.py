@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from lake.loading.faults import Refusal, counted
+from lake.loading.faults import Refusal
 from lake.loading.reading.checking import Checked
+from lake.phrases import counted
 
 
 def judge(checks: Sequence[Checked], max_rejects: int | None) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lake.loading.faults import counted, quoted
+from lake.loading.faults import quoted
 from lake.loading.reading.headers import Header
 from lake.loading.reading.layouts import Delivery, Layout, Numbered, Opened, write_numbered
 from lake.loading.reading.records import BLANK, Text, broken_quote
 from lake.loading.workspace import CHUNK_BYTES, Workspace
+from lake.phrases import counted
 
 # Each by the byte that it starts with, which is quicker to look for.
 _QUOTE_TRAP = {b'"': re.compile(b'" +"')}

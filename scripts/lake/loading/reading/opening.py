@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from lake.connection import Connection
-from lake.loading.faults import counted, printable
+from lake.loading.faults import printable
 from lake.loading.reading import delimited, json_lines, parquet
 from lake.loading.reading.headers import Header, find_header
 from lake.loading.reading.layouts import Delivery, Opened
@@ -11,6 +11,7 @@ from lake.loading.reading.names import Names
 from lake.loading.reading.records import Text
 from lake.loading.tables import LandingTable
 from lake.loading.workspace import Workspace
+from lake.phrases import counted
 
 
 @dataclass
