@@ -14,7 +14,7 @@ demo: .venv/.product
 
 team-demo: .venv/.everything
 	sh scripts/install_programs.sh postgresql
-	.venv/bin/python scripts/team_demo.py
+	.venv/bin/python -m dev.team_demo
 
 test: lint
 	sh scripts/install_programs.sh postgresql chromium java git
@@ -24,6 +24,7 @@ lint: .venv/.everything
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 	.venv/bin/sqlfluff lint models tests/data reports
 
 bench: .venv/.everything

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import duckdb
 
-from lake.connection import extension_file
-from lake.scaffold import init
+from lake.ducklake.connection import extension_file
+from lake.project.init import init
 
 _BIN = Path(sys.executable).parent
 

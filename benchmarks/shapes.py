@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 
 from harness import Cost, median
-from lake.connection import Connection
-from lake.sql import literal
+from lake.ducklake.connection import Connection
+from lake.sql.quoting import literal
 
 _EVENTS = """
     select range as id, 'user ' || hash(range) % 9973 as name,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from dev.local_servers import Postgres
 from harness import Ours, generated
-from local_servers import Postgres
 
 _BUILT = re.compile(r"built (fct_order\w+): .* (\d+) parts.* read (\S+) rows \((\S+) MB.* (\S+) MB")
 

@@ -13,9 +13,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from dev.local_servers import HOST, S3, Postgres
+from dev.relay import Relay
 from harness import Ours, generated, timed
-from local_servers import HOST, S3, Postgres
-from relay import Relay
 
 _S3_REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) (/\S*) HTTP/1")
 _QUERY = re.compile(r"LOG:  (?:statement|execute [^:]*): (.*)")

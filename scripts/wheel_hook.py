@@ -12,6 +12,7 @@ class TemplateHook(BuildHookInterface):
         if version == "editable":
             return  # A checkout is its own template.
         root = Path(self.root)
-        template = runpy.run_path(str(root / "scripts/lake/template.py"))
+        template = runpy.run_path(str(root / "scripts/lake/project/template.py"))
         for file in template["template_files"](root):
-            build_data["force_include"][str(root / file)] = f"lake/project/{file.as_posix()}"
+            packaged = f"lake/project/starter/{file.as_posix()}"
+            build_data["force_include"][str(root / file)] = packaged

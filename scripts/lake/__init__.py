@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from lake.errors import LakeError
 
 if TYPE_CHECKING:
-    from lake.reading import connect
+    from lake.query.connect import connect
 
 __all__ = ["LakeError", "connect"]
 
@@ -13,7 +13,7 @@ __all__ = ["LakeError", "connect"]
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `lake --help` does not pay for DuckDB.
     if name == "connect":
-        from lake.reading import connect
+        from lake.query.connect import connect
 
         return connect
     raise AttributeError(name)

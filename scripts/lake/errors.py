@@ -2,11 +2,9 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Protocol
 from urllib.parse import quote
-
-if TYPE_CHECKING:
-    from lake.settings import Settings
 
 LOST_TURN = "This writer lost its turn"
 _USER_FACING_LIBRARIES = ("duckdb", "_duckdb", "psycopg", "botocore", "boto3", "sqlite3")
@@ -65,6 +63,13 @@ _EXPLANATIONS = {
 }
 
 
+class HasEnv(Protocol):
+    """`Settings`, whose `env` holds the secrets to hide."""
+
+    @property
+    def env(self) -> Mapping[str, str]: ...
+
+
 class LakeError(Exception):
     """A failure whose message gives the cause and the remedy, and needs no traceback."""
 
@@ -79,7 +84,7 @@ def is_expected(error: BaseException) -> bool:
     return isinstance(error, LakeError | OSError) or library in _USER_FACING_LIBRARIES
 
 
-def describe(error: BaseException | str, settings: "Settings | None" = None) -> str:
+def describe(error: BaseException | str, settings: HasEnv | None = None) -> str:
     """An error's text, fit to show or log. A failing server or disk gets a cause and a remedy."""
     text = redact(str(error), settings)
     if any(remedy in text for _, remedy in _EXPLANATIONS.values()):
@@ -93,7 +98,7 @@ def describe(error: BaseException | str, settings: "Settings | None" = None) -> 
     return text
 
 
-def redact(text: str, settings: "Settings | None" = None) -> str:
+def redact(text: str, settings: HasEnv | None = None) -> str:
     env = settings.env if settings else os.environ
     for secret in (env.get(name, "") for name in _SECRET_SETTINGS):
         if len(secret) >= _SHORTEST_SECRET:

@@ -3,9 +3,9 @@ import os
 import pytest
 from filelock import FileLock
 
-from lake.scaffold import init
+from dev.local_servers import S3, Postgres
+from lake.project.init import init
 from lake.settings import CATALOGS
-from local_servers import S3, Postgres
 from support import SHOP_ORDERS, Project, clean_environment
 
 

@@ -14,9 +14,9 @@ from dbt.contracts.graph import model_config, nodes, unparsed
 from dbt_common.clients import jinja
 from dbt_common.dataclass_schema import dbtClassMixin
 
-import lake.building.replay
 import lake.cli
 import lake.dbt.hooks
+import lake.incremental.run.without_dbt
 import lake.loading.job  # noqa: F401
 from lake.dbt import startup
 

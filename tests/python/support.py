@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from lake.connection import attach, new_connection, open_lakes
+from lake.ducklake.connection import attach, new_connection, open_lakes
 from lake.settings import load_settings
 
 REPOSITORY = Path(__file__).parents[2]

@@ -4,11 +4,11 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from lake import identity, storage
-from lake.changing import Change
-from lake.connection import open_lakes
+from lake.ducklake import identity, storage
+from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.connection import open_lakes
 from lake.errors import LakeError
-from lake.writing import Commit, transaction, writer
+from lake.query.edit import Change
 
 
 def put(project, value):

@@ -3,7 +3,7 @@
 import click
 
 from lake.cli.app import main, say
-from lake.cli.building import run_build
+from lake.cli.build import run_build
 from lake.cli.loading import run_load
 from lake.cli.terminal import print_table
 from lake.settings import load_settings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from lake.cli.terminal import print_table, printable
-from lake.phrases import counted
+from lake.text import counted
 
 if TYPE_CHECKING:
     from lake.history.compare import Row, RowChanges

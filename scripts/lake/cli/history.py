@@ -10,8 +10,8 @@ from lake.cli.app import main, say, target_option
 from lake.cli.diff_report import print_diff, summary
 from lake.cli.terminal import format_option, print_table
 from lake.errors import LakeError
-from lake.phrases import counted
 from lake.settings import load_settings
+from lake.text import counted
 
 if TYPE_CHECKING:
     from lake.history.log import Entry

@@ -12,8 +12,8 @@ import click
 
 from lake.cli.app import main, say, target_option
 from lake.cli.terminal import print_table, printable
-from lake.phrases import counted
 from lake.settings import Settings, load_settings
+from lake.text import counted
 
 if TYPE_CHECKING:
     from lake.loading import Report
@@ -50,7 +50,7 @@ def load(paths: tuple[str, ...], spark: str | None, **options: Any) -> None:
     if spark is None:
         run_load(settings, paths, **options)
         return
-    from lake.spark.loading import spark_reader
+    from lake.spark.load import spark_reader
 
     lake = settings.lake_for(options["target"])
     with spark_reader(settings, lake, spark, dry_run=options["dry_run"]) as reader:
@@ -132,11 +132,11 @@ def add_source(name: str, paths: tuple[str, ...], **options: Any) -> None:
     Example:
       lake add-source crm exports/ --key contacts=email
     """
-    from lake.loading import proposing
+    from lake.loading import add_source
 
     with _progress() as progress:
         progress("Reading the files")
-        source = proposing.add_source(load_settings(), name, paths, **options)
+        source = add_source.add_source(load_settings(), name, paths, **options)
     _say_some([f"{path} is not a data file, and was left out." for path in source.passed_over])
     print_table(
         ["table", "mode", "key", "files", "rows", "columns"],
@@ -181,9 +181,9 @@ def erase(table: str, keys: tuple[str, ...], **options: Any) -> None:
     Example:
       lake erase raw_customers --from requests.csv
     """
-    from lake.loading import erasing
+    from lake.loading import erase
 
-    erased = erasing.erase(load_settings(), table, keys, **options)
+    erased = erase.erase(load_settings(), table, keys, **options)
     verb = "Would erase" if options["dry_run"] else "Erased"
     click.echo(f"{verb} {counted(erased.rows, 'row')} from {erased.table}.")
     if erased.not_found:

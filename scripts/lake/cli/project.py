@@ -20,9 +20,9 @@ def init(folder: Path, empty: bool) -> None:
     Example:
       lake init shop && cd shop && lake demo
     """
-    from lake import scaffold
+    from lake.project import init
 
-    files = scaffold.init(folder, empty=empty)
+    files = init.init(folder, empty=empty)
     step = "lake add-source NAME PATH" if empty else "lake demo"
     say(f"Wrote {len(files)} files. Next: cd {shlex.quote(str(folder))} && {step}")
 

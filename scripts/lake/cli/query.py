@@ -68,11 +68,11 @@ def sql(
         _write(settings, target, text, message, style)
         return
 
-    from lake import results
-    from lake.reading import reader
+    from lake.query import output
+    from lake.query.connect import reader
 
     with reader(settings, target, at) as con:
-        _print_result(con, results.query(con, text), style)
+        _print_result(con, output.query(con, text), style)
 
 
 def _read_standard_input() -> str:
@@ -85,7 +85,7 @@ def _read_standard_input() -> str:
 def _write(settings: Settings, target: str, text: str, message: str | None, style: str) -> None:
     import duckdb
 
-    from lake.changing import Change
+    from lake.query.edit import Change
 
     with Change(settings, settings.lake_for(target), message) as change:
         try:
@@ -101,8 +101,8 @@ def _write(settings: Settings, target: str, text: str, message: str | None, styl
 def _open_client(
     settings: Settings, target: str, at: str | None, ui_port: int | None, attach: bool
 ) -> None:
-    from lake import clients
-    from lake.reading import reader
+    from lake.query import clients
+    from lake.query.connect import reader
 
     if attach:
         click.echo(clients.attach_script(settings, target, at), nl=False)
@@ -119,16 +119,16 @@ def _open_client(
 
 
 def _print_result(con: "DuckDBPyConnection", result: "DuckDBPyRelation | None", style: str) -> None:
-    from lake import results
+    from lake.query import output
 
     if result is None:
         return
     if style == "table" and result.columns == ["explain_key", "explain_value"]:
         click.echo("".join(plan for _, plan in result.fetchall()))
     elif style == "table":
-        numbers = [results.is_number(kind) for kind in result.types]
-        print_table(result.columns, results.text_rows(result), numbers)
+        numbers = [output.is_number(kind) for kind in result.types]
+        print_table(result.columns, output.text_rows(result), numbers)
     else:
-        for text in results.csv_text(con, result) if style == "csv" else results.json_text(result):
+        for text in output.csv_text(con, result) if style == "csv" else output.json_text(result):
             sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()

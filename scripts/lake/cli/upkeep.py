@@ -11,8 +11,8 @@ import click
 from lake.cli.app import main, say, target_option
 from lake.cli.terminal import format_option, print_table, printable
 from lake.errors import LakeError
-from lake.phrases import counted
 from lake.settings import load_settings
+from lake.text import counted
 
 if TYPE_CHECKING:
     from lake.upkeep.maintain import Report

@@ -6,8 +6,8 @@ import re
 from functools import cached_property
 from typing import Any
 
-from lake.building.plan import digest, env_vars_in
-from lake.building.queries import Relation
+from lake.incremental.run.selection import digest, env_vars_in
+from lake.sql.parsing import Relation
 
 # Jinja that can give other SQL from the same files: the clock, a query, or other nodes.
 _READS_THE_WORLD = re.compile(

@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
-from lake.building.link import Link
-from lake.connection import Connection
 from lake.dbt.reporting import as_dbt_errors
+from lake.ducklake.connection import Connection
+from lake.incremental.link import Link
 
 
 class SharedCursor:

@@ -19,12 +19,12 @@ from dbt.task.base import BaseRunner
 from dbt.task.run_operation import RunOperationTask
 from dbt.task.runnable import GraphRunnableTask
 
-from lake.building.link import Link
 from lake.dbt import plugin, sources, startup
 from lake.dbt.reporting import ToDbtLog, as_dbt_errors
 from lake.dbt.run import Run
+from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import LakeError
-from lake.locks import held_turn, writer_turn
+from lake.incremental.link import Link
 from lake.settings import Lake, Settings, load_settings
 
 _WRITERS = ("build", "clone", "run", "run-operation", "seed", "snapshot")

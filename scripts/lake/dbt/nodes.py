@@ -7,16 +7,17 @@ from typing import Any
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus, TestStatus
 from dbt.artifacts.schemas.run import RunResult
 
-from lake.building import refreshing, screening
-from lake.building.caching import over_copies
-from lake.building.queries import Relation, relations_read
-from lake.building.records import UP_TO_DATE
-from lake.building.state import NodeState, Recipe
-from lake.building.timeline import Level
-from lake.building.tracker import Tracker
 from lake.dbt.code import Code, relation_of
 from lake.dbt.reporting import as_dbt_errors
-from lake.sql import ident
+from lake.health.run_records import UP_TO_DATE
+from lake.incremental.data_tests import shortcuts
+from lake.incremental.data_tests.view_copies import over_copies
+from lake.incremental.refresh import table_refresh
+from lake.incremental.staleness.node_state import NodeState, Recipe
+from lake.incremental.staleness.timeline import Level
+from lake.incremental.staleness.tracker import Tracker
+from lake.sql.parsing import Relation, relations_read
+from lake.sql.quoting import ident
 
 
 def result_for(node: Any, status: Any, message: str | None) -> Any:
@@ -90,17 +91,17 @@ class Nodes:
         if staleness == Level.ROWS and recipe.kind == "table":
             self._in_place.add(node.unique_id)
             state = self.tracker.states[node.unique_id]
-            return result_for(node, RunStatus.Success, refreshing.refresh(self.tracker, state))
+            return result_for(node, RunStatus.Success, table_refresh.refresh(self.tracker, state))
         # Checked in dev too, so that a wrong key shows long before prod meets it.
-        split = refreshing.declared_split(self.tracker, recipe)
+        split = table_refresh.declared_split(self.tracker, recipe)
         if recipe.sql and node.config.materialized in ("table", "incremental"):
             self._keep_big_integers_exact(node)
-        with refreshing.spilling_early(self.tracker, split if recipe.kind == "table" else None):
+        with table_refresh.spilling_early(self.tracker, split if recipe.kind == "table" else None):
             return with_dbt()
 
     def _test(self, test: Any, with_dbt: Callable[[], Any]) -> Any:
         recipe, only_rows = self._recipe(test), self.staleness(test) == Level.ROWS
-        if recipe.kind == "test" and screening.passes(
+        if recipe.kind == "test" and shortcuts.passes(
             self.tracker, test.unique_id, recipe, only_rows_changed=only_rows
         ):
             return result_for(test, TestStatus.Pass, None)

@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 from dbt.adapters.duckdb.plugins import BasePlugin
 
-from lake.building.link import Link
-from lake.connection import Connection
 from lake.dbt.cursor import SharedCursor
 from lake.dbt.reporting import as_dbt_errors
+from lake.ducklake.connection import Connection
+from lake.incremental.link import Link
 from lake.settings import load_settings
 
 MODULE = __name__

@@ -11,7 +11,7 @@ from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
 from lake.errors import describe, is_expected
 from lake.settings import Lake, Settings
 

@@ -9,17 +9,17 @@ import duckdb
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus
 from dbt_common.invocation import get_invocation_id
 
-from lake import writing
-from lake.building import records
-from lake.building.link import Link
-from lake.building.plan import NOTHING_TO_DO, Plan, PlanFile, digest
-from lake.building.publishing import describe_run, publish
-from lake.building.queries import Relation
-from lake.building.timeline import Level
-from lake.building.tracker import Tracker
 from lake.dbt import reporting
 from lake.dbt.code import Code
 from lake.dbt.nodes import Nodes, result_for
+from lake.ducklake import commits
+from lake.health import run_records
+from lake.incremental.link import Link
+from lake.incremental.run.publish import describe_run, publish
+from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile, digest
+from lake.incremental.staleness.timeline import Level
+from lake.incremental.staleness.tracker import Tracker
+from lake.sql.parsing import Relation
 
 _BUILDS = ("build", "run", "seed", "snapshot")
 
@@ -63,7 +63,7 @@ class Run:
         if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
             result = with_dbt()
         elif self._plan_file and nodes.staleness(node) == Level.NONE:
-            result = result_for(node, RunStatus.NoOp, records.UP_TO_DATE)
+            result = result_for(node, RunStatus.NoOp, run_records.UP_TO_DATE)
         else:
             result = self._build_node(runner, nodes, with_dbt)
         if result.status == NodeStatus.Error:
@@ -89,18 +89,18 @@ class Run:
             self._con.execute("begin")
         if new_code:
             manifest = self._task.manifest.writable_manifest().to_dict(context={"artifact": True})
-            records.save_manifest(self._con, lake, new_code, json.dumps(manifest, default=str))
+            run_records.save_manifest(self._con, lake, new_code, json.dumps(manifest, default=str))
         tracking = (nodes.tracker, nodes.code.hashes) if nodes else (None, None)
         self._outcome = publish(self._link, self._record(), *tracking, plan=plan)
 
     def close(self, error: BaseException | None) -> None:
         """Undoes whatever was not published, and says how things stand."""
-        writing.roll_back(self._con)
+        commits.roll_back(self._con)
         lake = self._link.lake
         if self._outcome is None and lake.is_prod:
             # The storage may be the very thing that failed.
             with suppress(duckdb.Error, OSError):
-                records.record_failed(self._con, lake, self._record(error))
+                run_records.record_failed(self._con, lake, self._record(error))
         reporting.conclude(lake, self._failing_rows, self._outcome)
 
     def _build_node(self, runner: Any, nodes: Nodes, with_dbt: Callable[[], Any]) -> Any:
@@ -142,14 +142,16 @@ class Run:
         if any(name not in states or states[name].code != hashes[name] for name in built):
             return None
         code = digest(hashes)
-        return None if code == records.saved_manifest(self._con, self._link.lake, "code") else code
+        return (
+            None if code == run_records.saved_manifest(self._con, self._link.lake, "code") else code
+        )
 
-    def _record(self, error: BaseException | None = None) -> records.RunRecord:
+    def _record(self, error: BaseException | None = None) -> run_records.RunRecord:
         results = [
-            records.NodeResult(
+            run_records.NodeResult(
                 node_id=result.node.unique_id,
                 status=str(result.status),
-                message=records.without_values(result.message or ""),
+                message=run_records.without_values(result.message or ""),
                 failures=result.failures,
                 seconds=round(result.execution_time, 3),
             )
@@ -162,5 +164,5 @@ class Run:
             get_invocation_id(),
             command,
             results,
-            records.without_values(cause),
+            run_records.without_values(cause),
         )

@@ -5,10 +5,10 @@ from typing import Any
 
 import duckdb
 
-from lake.building.link import Link
-from lake.building.queries import Relation
 from lake.errors import LakeError
-from lake.sql import ident
+from lake.incremental.link import Link
+from lake.sql.parsing import Relation
+from lake.sql.quoting import ident
 
 
 def prefer_sandbox(link: Link, manifest: Any) -> None:

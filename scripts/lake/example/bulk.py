@@ -8,7 +8,7 @@ import duckdb
 from faker.providers.person.en_US import Provider as People
 
 from lake.example.simulated import reference_tables, write_reference_tables
-from lake.sql import literal, literals
+from lake.sql.quoting import literal, literals
 
 ORDERS_PER_DAY = 5_000
 CORRECTIONS_PER_DAY = 5

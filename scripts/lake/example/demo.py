@@ -5,7 +5,7 @@ from typing import Any
 
 import duckdb
 
-from lake.connection import open_lakes
+from lake.ducklake.connection import open_lakes
 from lake.errors import LakeError, NoLakeError
 from lake.example.generate import generate
 from lake.settings import Settings

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lake.connection import Connection
-from lake.duplicates import may_repeat
+from lake.ducklake.connection import Connection
 from lake.history.shapes import Column
-from lake.sql import ident
+from lake.sql.duplicates import may_repeat
+from lake.sql.quoting import ident
 
 Row = dict[str, str | None]  # Values as DuckDB prints them, which is exact.
 CHANGES = ("added", "removed", "changed")

@@ -7,10 +7,10 @@ alters what it reports.
 
 from dataclasses import dataclass
 
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
+from lake.ducklake.inventory import LakeFile
 from lake.history.shapes import Relation
-from lake.inventory import LakeFile
-from lake.sql import literals
+from lake.sql.quoting import literals
 
 PLACE = "_lake_file, _lake_row"
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import duckdb
 
-from lake.catalog import current_snapshot, is_attached
-from lake.connection import Connection, open_lakes
+from lake.ducklake.connection import Connection, open_lakes
+from lake.ducklake.inventory import LakeFile, lake_files
+from lake.ducklake.metadata import current_snapshot, is_attached
+from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
 from lake.errors import LakeError
 from lake.history import deltas
 from lake.history.compare import RowChanges, compare, count_rows, is_unique
 from lake.history.deltas import Version
 from lake.history.keys import DeclaredKeys
 from lake.history.shapes import Column, Relation, check_names, columns_of, is_named, shape_at
-from lake.history.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
-from lake.inventory import LakeFile, lake_files
 from lake.settings import Lake, Settings
 
 Pair = tuple[Version | None, Version | None]

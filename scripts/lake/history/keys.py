@@ -10,7 +10,7 @@ import yaml
 
 from lake.errors import LakeError
 from lake.history.shapes import Relation
-from lake.loading.declarations import landing_tables, model_folders
+from lake.loading.declare.declarations import landing_tables, model_folders
 
 
 @dataclass

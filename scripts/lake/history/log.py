@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from lake import stages
-from lake.catalog import metadata
-from lake.connection import Connection, open_lakes
+from lake.ducklake import stages
+from lake.ducklake.connection import Connection, open_lakes
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.ducklake.metadata import metadata
+from lake.ducklake.snapshots import Snapshot, snapshots
 from lake.history.shapes import check_names, is_named
-from lake.history.snapshots import Snapshot, snapshots
-from lake.identity import INTERNAL_SCHEMA
 from lake.settings import Lake, Settings
-from lake.sql import literals
+from lake.sql.quoting import literals
 
 _ROW_COUNTS = ("rows_read", "rows_added", "rows_changed", "rows_unchanged", "rows_rejected")
 _SCRATCH = re.compile(rf"(__dbt_tmp|__dbt_backup|\.{stages.PREFIX})\w*$")

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 import duckdb
 
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.history.shapes import Column, Name, Relation, Shape
-from lake.identity import INTERNAL_SCHEMA
-from lake.sql import ident, literal
+from lake.sql.quoting import ident, literal
 
 log = logging.getLogger(__name__)
 

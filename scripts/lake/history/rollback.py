@@ -1,19 +1,19 @@
 """Returns a lake to an earlier state, as one new snapshot."""
 
-from lake.catalog import current_snapshot
-from lake.changing import attach_existing
-from lake.connection import Connection, new_connection, open_lakes
+from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.connection import Connection, new_connection, open_lakes
+from lake.ducklake.inventory import LakeFile, lake_files
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.metadata import current_snapshot
+from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, Snapshot, resolve, snapshots
 from lake.errors import LakeError
 from lake.history import deltas, reshape
 from lake.history.compare import alike, count_rows, unmatched
 from lake.history.deltas import Version
 from lake.history.shapes import columns_of, shape_at
-from lake.history.snapshots import DISTRUST_STATISTICS, Moment, Snapshot, resolve, snapshots
-from lake.inventory import LakeFile, lake_files
-from lake.locks import writer_turn
+from lake.query.edit import attach_existing
 from lake.settings import Lake, Settings
-from lake.sql import ident, literals
-from lake.writing import Commit, transaction
+from lake.sql.quoting import ident, literals
 
 
 def snapshots_from(settings: Settings, moment: Moment) -> list[Snapshot]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lake import stages
-from lake.catalog import metadata
-from lake.connection import Connection
+from lake.ducklake import stages
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.ducklake.metadata import metadata
 from lake.errors import LakeError
-from lake.identity import INTERNAL_SCHEMA
 from lake.settings import Lake
-from lake.sql import ident, literal
+from lake.sql.quoting import ident, literal
 
 Name = tuple[str, str]  # schema, name
 

@@ -8,24 +8,25 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from lake import catalog, connection, writing
-from lake.connection import Connection
-from lake.identity import INTERNAL_SCHEMA
-from lake.loading import evolution, ledger, skipping
-from lake.loading.files import File
-from lake.loading.landing import Landing
+from lake.ducklake import commits, connection, metadata
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.ducklake.locks import writer_turn
+from lake.loading.check.batches import NotClean
+from lake.loading.check.rows import Checked
+from lake.loading.check.verdict import judge
+from lake.loading.declare.tables import LandingTable, Stamp
+from lake.loading.formats.layouts import Delivery
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader
-from lake.loading.reading.batches import NotClean
-from lake.loading.reading.checking import Checked
-from lake.loading.reading.layouts import Delivery
 from lake.loading.report import Counts, Report, TableReport
-from lake.loading.tables import LandingTable, Stamp
-from lake.loading.verdict import judge
+from lake.loading.select import ledger, skipping
+from lake.loading.select.files import File
 from lake.loading.workspace import Workspace
-from lake.locks import writer_turn
-from lake.phrases import counted
+from lake.loading.write import evolution
+from lake.loading.write.landing import Landing
 from lake.settings import Lake, Settings
+from lake.text import counted
 
 
 @dataclass
@@ -124,9 +125,9 @@ class Job:
         if not any(landing.deliveries or landing.notices for landing in landings):
             return [[] for _ in landings]
         stamp = self.stamp
-        note = writing.Commit("load", _message(landings), {"load_id": stamp.load_id})
+        note = commits.Commit("load", _message(landings), {"load_id": stamp.load_id})
         counts = []
-        with writing.transaction(con, self.settings, self.lake, note):
+        with commits.transaction(con, self.settings, self.lake, note):
             for landing in landings:
                 if streamed := landing.deliveries[: len(landing.streamed)]:
                     self.progress(_step("Landing", landing.table, streamed))
@@ -137,7 +138,7 @@ class Job:
                     raise
             self._record(con, stamp, landings, counts)
             self.workspace.check_unchanged()
-        self.report.snapshot = catalog.current_snapshot(con, self.lake)
+        self.report.snapshot = metadata.current_snapshot(con, self.lake)
         return counts
 
     def _record(

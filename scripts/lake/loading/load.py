@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
-from lake.loading.declarations import landing_tables, of_source
+from lake.loading.declare.declarations import landing_tables, of_source
 from lake.loading.faults import SHOWN, ending_with, printable
-from lake.loading.files import find_files
-from lake.loading.matching import match_files
 from lake.loading.report import ALREADY_LOADED, Report, TableReport
-from lake.receipts import Receipt
+from lake.loading.select.files import find_files
+from lake.loading.select.matching import match_files
 from lake.settings import Settings
 
 if TYPE_CHECKING:

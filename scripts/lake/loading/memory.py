@@ -1,6 +1,6 @@
 """Keeps a load's memory from growing with its files."""
 
-from lake.connection import Connection, threads_and_memory
+from lake.ducklake.connection import Connection, threads_and_memory
 from lake.settings import Settings
 
 _LEAST_MB = 800

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from lake.connection import Connection
-from lake.loading.files import File
-from lake.loading.reading.checking import PACKING, POSITION, UNDECLARED, Checked, Part, check
-from lake.loading.reading.layouts import Delivery, paths_by_position
-from lake.loading.tables import PROVENANCE, LandingTable, Stamp
+from lake.ducklake.connection import Connection
+from lake.loading.check.rows import PACKING, POSITION, UNDECLARED, Checked, Part, check
+from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
+from lake.loading.formats.layouts import Delivery, paths_by_position
+from lake.loading.select.files import File
 from lake.loading.workspace import Workspace
-from lake.sql import ident, literal, literals
+from lake.sql.quoting import ident, literal, literals
 
 _THREADS = 8
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lake.loading.tables import LandingTable
+from lake.loading.declare.tables import LandingTable
 
 ALREADY_LOADED = "already loaded"
 

@@ -15,11 +15,11 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from lake import services
+from lake.ducklake import credentials
 from lake.loading.faults import Refusal, refuse
-from lake.loading.files import File, bucket_and_key, stamp_of
+from lake.loading.select.files import File, bucket_and_key, stamp_of
 from lake.settings import Settings
-from lake.sql import literals
+from lake.sql.quoting import literals
 
 CHUNK_BYTES = 2**20
 _SECOND = 10**9
@@ -67,7 +67,7 @@ class Workspace:
         from botocore.exceptions import BotoCoreError, ClientError
 
         with self._client_lock:
-            self._client = self._client or services.s3_client(self._settings)
+            self._client = self._client or credentials.s3_client(self._settings)
         bucket, key = bucket_and_key(file.location)
         path = self.new_path()
         try:

@@ -7,13 +7,13 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from lake.building.build import run_dbt
-from lake.building.plan import env_vars_in
-from lake.connection import Connection
+from lake.build.command import run_dbt
+from lake.ducklake.connection import Connection
 from lake.errors import LakeError
+from lake.incremental.run.selection import env_vars_in
 from lake.settings import PROD, Settings
 from lake.site.privacy import Redactor
-from lake.sql import ident, literal
+from lake.sql.quoting import ident, literal
 
 Json = dict[str, Any]
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined)

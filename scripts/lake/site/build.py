@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from lake.catalog import current_snapshot
-from lake.connection import Connection, attach, new_connection
+from lake.ducklake.connection import Connection, attach, new_connection
+from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError, NoLakeError
 from lake.settings import Settings
 from lake.site import output

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from lake import storage
-from lake.building.records import FAILED_RUNS, NodeResult, RunRecord
-from lake.connection import Connection
-from lake.identity import INTERNAL_SCHEMA
+from lake.ducklake import storage
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.health.run_records import FAILED_RUNS, NodeResult, RunRecord
 from lake.settings import Settings
 from lake.site import landing
 from lake.site.artifacts import Artifacts, Json
 from lake.site.charts import Plot
-from lake.sql import literals
+from lake.sql.quoting import literals
 
 _FAILURES_SHOWN = 5
 _OUTCOMES = {"warn": "warned", None: "not run", "pass": "passed", "no-op": "passed earlier"}

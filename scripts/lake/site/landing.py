@@ -9,9 +9,9 @@ from typing import Any
 
 import duckdb
 
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.errors import LakeError
-from lake.identity import INTERNAL_SCHEMA
 from lake.site import charts
 from lake.site.artifacts import Artifacts, Json
 

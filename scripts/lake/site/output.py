@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from lake import storage
+from lake.ducklake import storage
 from lake.errors import LakeError
 from lake.settings import Settings
 

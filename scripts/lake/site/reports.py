@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 import yaml
 
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
 from lake.errors import LakeError
 from lake.site import charts
 from lake.site.artifacts import Artifacts

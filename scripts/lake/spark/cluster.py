@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
+from lake.ducklake.locks import require_writer
 from lake.errors import LakeError, describe
-from lake.locks import require_writer
 from lake.settings import Lake, Settings
 
 _SHARED_SETTINGS = ("AWS_", "LAKE_", "PG")

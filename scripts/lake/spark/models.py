@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from lake.building.queries import Relation, relations_read
-from lake.building.splitting import Split, renamed
-from lake.building.tracker import Tracker
-from lake.catalog import current_snapshot
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
+from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError
+from lake.incremental.refresh.split import Split, renamed
+from lake.incremental.staleness.tracker import Tracker
 from lake.spark import shuffle
 from lake.spark.cluster import Cluster
+from lake.sql.parsing import Relation, relations_read
 
 # An input that executors cannot see is computed on the driver, and sent to each of them.
 MOST_ROWS_SENT = 1_000_000

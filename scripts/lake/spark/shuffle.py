@@ -16,13 +16,13 @@ from typing import Any
 import pyarrow
 import pyarrow.compute
 
-from lake.building.queries import Relation
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
 from lake.errors import LakeError
 from lake.settings import Settings
 from lake.spark import tasks
 from lake.spark.cluster import Cluster
-from lake.sql import ident, literal
+from lake.sql.parsing import Relation
+from lake.sql.quoting import ident, literal
 
 ROWS_PER_PART = 4_000_000
 _ROWS_PER_BATCH = 500_000

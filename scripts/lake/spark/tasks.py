@@ -8,12 +8,12 @@ from typing import Any
 
 import duckdb
 
-from lake import services, stages, writing
-from lake.connection import Connection, attach, new_connection
+from lake.ducklake import commits, credentials, stages
+from lake.ducklake.connection import Connection, attach, new_connection
 from lake.errors import LakeError, describe
 from lake.loading.faults import Refusal
 from lake.settings import Settings
-from lake.sql import ident
+from lake.sql.quoting import ident
 
 # The data or the SQL is at fault, so another attempt would end the same way.
 _FAULTS = (duckdb.DataError, duckdb.IntegrityError, duckdb.ProgrammingError)
@@ -62,19 +62,19 @@ def insert_once(
 ) -> int:
     """Commits one part's rows unless another attempt has, and returns how many they are."""
     lake = settings.prod
-    note = writing.Commit(stages.KIND, f"Stage part {part}", {"table": table, "part": part})
+    note = commits.Commit(stages.KIND, f"Stage part {part}", {"table": table, "part": part})
     marker = json.dumps({"kind": note.kind, **note.details})
     con.execute("begin")
     rows = sum(con.execute(f"insert into {table} {query}").fetchall()[0][0] for query in queries)
-    with services.postgres_client(settings) as client:
+    with credentials.postgres_client(settings) as client:
         # An attempt that Spark has given up for lost may still be running.
         client.execute(f"select pg_advisory_lock({zlib.crc32(table.encode())})")
         changes = ident(lake.metadata_schema, "ducklake_snapshot_changes")
         done = client.execute(f"select from {changes} where commit_extra_info = %s", [marker])
         if done.rowcount:
-            writing.roll_back(con)
+            commits.roll_back(con)
         else:
-            writing.commit(con, settings, lake, note)
+            commits.commit(con, settings, lake, note)
     return int(rows)
 
 

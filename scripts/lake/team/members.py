@@ -10,13 +10,12 @@ from pathlib import Path
 
 from psycopg.errors import DuplicateObject
 
-from lake import services
+from lake.ducklake import credentials, postgres_schema
+from lake.ducklake.postgres_schema import Client
 from lake.errors import LakeError
 from lake.settings import Settings, identifier, write_env_file
-from lake.sql import ident, literal
-from lake.team import schemas
+from lake.sql.quoting import ident, literal
 from lake.team.roles import CI, DEPLOYER, DEVELOPER, ROLES, Member
-from lake.team.schemas import Client
 
 # It owns what revoked developers leave. An administrator must not, since a function that one of
 # them wrote could then run with an administrator's rights.
@@ -67,9 +66,9 @@ def add(settings: Settings, name: str, role: str) -> Member:
             client.execute(f"alter role {login} set role = {literal(group)}")
         if role == DEVELOPER:
             sandbox = settings.lake_named(f"dev_{name}")
-            schemas.prepare(client, sandbox)
-            schemas.let_write(client, sandbox, member.login)
-            schemas.hand_over(client, sandbox, member.login)
+            postgres_schema.prepare(client, sandbox)
+            postgres_schema.let_write(client, sandbox, member.login)
+            postgres_schema.hand_over(client, sandbox, member.login)
         _issue_password(client, settings, member)
     return member
 
@@ -96,7 +95,7 @@ def revoke(settings: Settings, name: str) -> Member:
         # A new owner must be able to create in the schema.
         sandbox = settings.lake_named(f"dev_{member.name}")
         if member.role == DEVELOPER:
-            schemas.let_write(client, sandbox, heir)
+            postgres_schema.let_write(client, sandbox, heir)
         client.execute(f"""
             reassign owned by {login} to {ident(heir)};
             drop owned by {login};
@@ -116,7 +115,7 @@ def _connect(settings: Settings) -> Client:
             f"A {settings.catalog} catalog has no members. Set LAKE_CATALOG=postgres and the other "
             "settings of .env.example in .env."
         )
-    return services.postgres_client(settings)
+    return credentials.postgres_client(settings)
 
 
 @contextmanager
@@ -180,7 +179,7 @@ def _set_up(client: Client, settings: Settings) -> None:
     prod, deployers = settings.prod, _group(client, DEPLOYER)
     everybody = ", ".join(ident(_group(client, role)) for role in ROLES)
     schema = ident(prod.metadata_schema)
-    schemas.prepare(client, prod)
+    postgres_schema.prepare(client, prod)
     client.execute(f"""
         grant connect, temporary on database {ident(client.info.dbname)} to {everybody};
         alter schema {schema} owner to {ident(deployers)};
@@ -189,9 +188,9 @@ def _set_up(client: Client, settings: Settings) -> None:
         alter default privileges for role current_user, {ident(deployers)} in schema {schema}
             grant select on tables to {everybody}
     """)
-    schemas.let_write(client, prod, deployers)
-    schemas.hand_over(client, prod, deployers)
-    schemas.let_manage_ci_sandboxes(client, _group(client, CI))
+    postgres_schema.let_write(client, prod, deployers)
+    postgres_schema.hand_over(client, prod, deployers)
+    postgres_schema.let_manage_ci_sandboxes(client, _group(client, CI))
 
 
 def _issue_password(client: Client, settings: Settings, member: Member) -> None:

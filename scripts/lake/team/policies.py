@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from lake.ducklake.identity import MARKER
 from lake.errors import LakeError
-from lake.identity import MARKER
 from lake.settings import Settings
 from lake.team.roles import Member
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from lake import services, storage
+from lake.ducklake import credentials, storage
+from lake.ducklake.identity import MARKER
+from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import LakeError
-from lake.identity import MARKER
-from lake.locks import held_turn, writer_turn
 from lake.settings import SANDBOXES, Lake, Settings
 
 _NAME = re.compile(r"(dev|ci)_[a-z0-9_]+")
@@ -83,11 +83,11 @@ def _last_used(settings: Settings) -> dict[str, datetime | None]:
             settings.lake_named(each.stem) for each in catalog.parent.glob(f"*{catalog.suffix}")
         )
         return {lake.name: _modified(lake) for lake in lakes if _NAME.fullmatch(lake.name)}
-    from lake.team import schemas
+    from lake.ducklake import postgres_schema
 
-    with services.postgres_client(settings) as client:
-        lakes = (settings.lake_named(name) for name in schemas.sandbox_names(client))
-        return {lake.name: schemas.last_turn(client, lake) for lake in lakes}
+    with credentials.postgres_client(settings) as client:
+        lakes = (settings.lake_named(name) for name in postgres_schema.sandbox_names(client))
+        return {lake.name: postgres_schema.last_turn(client, lake) for lake in lakes}
 
 
 def _catalog_files(lake: Lake) -> list[Path]:

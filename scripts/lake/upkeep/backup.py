@@ -13,14 +13,14 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock, Timeout
 
-from lake import identity, storage
-from lake.catalog import metadata
-from lake.connection import Connection, attach, lake_secret, new_connection
+from lake.ducklake import identity, storage
+from lake.ducklake.connection import Connection, attach, lake_secret, new_connection
+from lake.ducklake.inventory import lake_files, name_in
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.metadata import metadata
 from lake.errors import LakeError
-from lake.inventory import lake_files, name_in
-from lake.locks import writer_turn
 from lake.settings import Lake, Settings
-from lake.sql import ident, literal
+from lake.sql.quoting import ident, literal
 
 CATALOG = "catalog.duckdb"
 CHECKSUMS = "backup_files"  # a table beside DuckLake's own, so that both are replaced at once

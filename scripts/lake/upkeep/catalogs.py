@@ -11,9 +11,9 @@ from pathlib import Path
 
 import duckdb
 
-from lake import services, storage
+from lake.ducklake import credentials, storage
 from lake.settings import Lake, Settings
-from lake.sql import ident, literal
+from lake.sql.quoting import ident, literal
 
 PATIENCE = 10.0  # seconds
 _TABLES_WITH_VALUES = ("file_column_stats", "table_column_stats", "file_partition_value")
@@ -39,7 +39,7 @@ def outlast_transactions(settings: Settings, lake: Lake) -> bool:
     """
     schema = [ident(lake.metadata_schema)]
     deadline = time.monotonic() + PATIENCE
-    with services.postgres_client(settings) as client:
+    with credentials.postgres_client(settings) as client:
         waiting = set(client.execute(holders, schema))
         while waiting and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -70,7 +70,7 @@ def vacuum(settings: Settings, lake: Lake) -> bool:
 def _vacuum_postgres(settings: Settings, lake: Lake) -> bool:
     from psycopg.errors import DeadlockDetected, LockNotAvailable
 
-    with services.postgres_client(settings) as client:
+    with credentials.postgres_client(settings) as client:
         # Shorter than the server's deadlock timeout, so that a reader is never the one to fail.
         client.execute("set lock_timeout = '500ms'")
         pending = [ident(lake.metadata_schema, f"ducklake_{name}") for name in _TABLES_WITH_VALUES]

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import duckdb
 
-from lake import identity, services, storage
-from lake.catalog import current_snapshot
-from lake.connection import Connection, attach, new_connection
+from lake.ducklake import credentials, identity, storage
+from lake.ducklake.connection import Connection, attach, new_connection
+from lake.ducklake.inventory import LakeFile, lake_files, name_in
+from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError, NoLakeError, describe
 from lake.history import reshape
 from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
-from lake.inventory import LakeFile, lake_files, name_in
 from lake.loading import landing_tables
 from lake.settings import Lake, Settings, load_settings
-from lake.sql import literal
+from lake.sql.quoting import literal
 
 _RESTORE = "Copy it back from a backup's data folder, or use `lake restore DIR --replace`."
 _LISTED = 10
@@ -54,7 +54,7 @@ def check_lake(settings: Settings, lake: Lake, *, read: bool = True) -> Iterator
         yield Finding(subject, True, f"{len(names):,} files listed")
         subject = "catalog"
         if lake.catalog_file is None:
-            services.postgres_client(settings).close()
+            credentials.postgres_client(settings).close()
         with new_connection(settings) as con:
             _attach(con, settings, lake, has_marker=identity.MARKER in names)
             con.execute("begin")  # While it is open, `lake maintain` deletes none of our files.

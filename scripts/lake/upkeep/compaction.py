@@ -3,16 +3,16 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from lake.catalog import metadata
-from lake.connection import Connection
+from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.connection import Connection
+from lake.ducklake.inventory import LakeFile, lake_files
+from lake.ducklake.metadata import metadata
+from lake.ducklake.snapshots import snapshots
 from lake.errors import LakeError
 from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
-from lake.history.snapshots import snapshots
-from lake.inventory import LakeFile, lake_files
 from lake.settings import Lake, Settings
-from lake.sql import literal, literals
-from lake.writing import Commit, transaction
+from lake.sql.quoting import literal, literals
 
 SMALL_FILE = 16_000_000  # bytes; a larger file gains nothing from being merged
 _WASTEFUL = 0.25  # the share of deleted rows that makes any file worth rewriting

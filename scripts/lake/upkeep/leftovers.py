@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from lake.catalog import metadata
-from lake.connection import Connection
-from lake.identity import MARKER
-from lake.inventory import LakeFile, below, name_in
+from lake.ducklake.connection import Connection
+from lake.ducklake.identity import MARKER
+from lake.ducklake.inventory import LakeFile, below, name_in
+from lake.ducklake.metadata import metadata
+from lake.ducklake.storage import StoredFile, list_files
 from lake.settings import Lake, Settings
-from lake.sql import literals
-from lake.storage import StoredFile, list_files
+from lake.sql.quoting import literals
 
 _WRITTEN_BY_DUCKLAKE = re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.(parquet|puffin)")
 _PARTITION_FOLDERS = re.compile(r"(?<=/)([^/=]+=[^/]*/)+$")

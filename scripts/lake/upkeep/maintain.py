@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
-from lake import stages, storage
-from lake.catalog import metadata
-from lake.changing import attach_existing
-from lake.connection import Connection, attach, new_connection
-from lake.history.snapshots import Snapshot, snapshots
-from lake.inventory import lake_files, table_folders
-from lake.locks import writer_turn
+from lake.ducklake import stages, storage
+from lake.ducklake.connection import Connection, attach, new_connection
+from lake.ducklake.inventory import lake_files, table_folders
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.metadata import metadata
+from lake.ducklake.snapshots import Snapshot, snapshots
+from lake.query.edit import attach_existing
 from lake.settings import Lake, Settings
-from lake.sql import literals
+from lake.sql.quoting import literals
 from lake.upkeep import catalogs, compaction, leftovers, statistics
 
 _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold files for ever.

@@ -8,15 +8,15 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from lake.catalog import current_snapshot
-from lake.connection import attach, enable_s3, load_extension, new_connection, open_lakes
+from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.connection import attach, enable_s3, load_extension, new_connection, open_lakes
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError
 from lake.history import reshape
 from lake.history.shapes import columns_of, shape_at
-from lake.identity import INTERNAL_SCHEMA
-from lake.locks import writer_turn
 from lake.settings import Settings, load_settings
-from lake.writing import Commit, transaction
 
 # It refers to the old lake's snapshots. Without it, the first build starts afresh.
 _BUILD_STATE = (INTERNAL_SCHEMA, "nodes")

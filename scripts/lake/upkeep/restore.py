@@ -6,11 +6,11 @@ from pathlib import Path
 
 import duckdb
 
-from lake import identity, storage
-from lake.catalog import metadata
-from lake.connection import Connection, attach, exists, new_connection
+from lake.ducklake import identity, storage
+from lake.ducklake.connection import Connection, attach, exists, new_connection
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.metadata import metadata
 from lake.errors import LakeError, NoLakeError
-from lake.locks import writer_turn
 from lake.settings import Lake, Settings
 from lake.upkeep.backup import (
     CATALOG,

@@ -3,10 +3,10 @@
 DuckLake only ever widens a table's minimum and maximum, so an erased name could stay there.
 """
 
-from lake.catalog import metadata
-from lake.connection import Connection
+from lake.ducklake.connection import Connection
+from lake.ducklake.metadata import metadata
 from lake.settings import Lake
-from lake.sql import literal
+from lake.sql.quoting import literal
 
 
 def narrow(con: Connection, lake: Lake) -> None:

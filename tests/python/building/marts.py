@@ -1,7 +1,7 @@
 """Compares built marts with a full refresh."""
 
-from lake.building.state import load_states
-from lake.connection import open_lakes
+from lake.ducklake.connection import open_lakes
+from lake.incremental.staleness.node_state import load_states
 
 
 def differences_from_full_refresh(project, target="prod"):

@@ -9,8 +9,8 @@ import pytest
 from marts import differences_from_full_refresh
 
 import lake
-from lake.locks import writer_turn
-from lake.upkeep.tidying import MOST_TINY_FILES
+from lake.ducklake.locks import writer_turn
+from lake.upkeep.small_files import MOST_TINY_FILES
 from support import SHOP_ORDERS
 
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", "1"))

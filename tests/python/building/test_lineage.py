@@ -3,8 +3,8 @@
 import duckdb
 import pytest
 
-from lake.building.lineage import as_input, trace
-from lake.building.queries import Inspector
+from lake.sql.column_trace import as_input, trace
+from lake.sql.parsing import Inspector
 
 # `id` is unique in each table, and nothing else is.
 UNIQUE = [

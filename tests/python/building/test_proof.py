@@ -3,10 +3,10 @@
 import duckdb
 import pytest
 
-from lake.building.keys import Keys
-from lake.building.proof import NotSplittable
-from lake.building.queries import Inspector
-from lake.building.splitting import Splitter
+from lake.incremental.refresh.key_set import Keys
+from lake.incremental.refresh.split import Splitter
+from lake.sql.parsing import Inspector
+from lake.sql.split_proof import NotSplittable
 
 TABLES = {name: f'"datalake"."main"."{name}"' for name in ("a", "b", "w")}
 

@@ -8,8 +8,8 @@ import time
 import pytest
 
 import lake
-from lake.changing import Change
-from lake.locks import writer_turn
+from lake.ducklake.locks import writer_turn
+from lake.query.edit import Change
 from support import Project
 
 SOURCE = {

@@ -8,10 +8,10 @@ import pytest
 
 from lake.errors import LakeError
 from lake.loading import landing_tables, load
-from lake.loading.files import find_files
-from lake.loading.reading.checking import check
-from lake.loading.reading.layouts import Delivery
-from lake.loading.verdict import judge
+from lake.loading.check.rows import check
+from lake.loading.check.verdict import judge
+from lake.loading.formats.layouts import Delivery
+from lake.loading.select.files import find_files
 from lake.loading.workspace import new_workspace
 
 SIMPLE = {"id": "integer", "name": "varchar"}

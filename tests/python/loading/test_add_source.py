@@ -6,8 +6,8 @@ import pytest
 from load_kit import refusal
 
 from lake.loading import landing_tables
-from lake.loading.proposing import add_source
-from lake.scaffold import init
+from lake.loading.add_source import add_source
+from lake.project.init import init
 from support import Project
 
 HOSTILE = "{{ env_var('HOME') }}'; drop table x; --"

@@ -2,7 +2,7 @@
 
 from load_kit import declare, deliver, landed, refusal
 
-from lake.loading.erasing import erase
+from lake.loading.erase import erase
 
 
 def test_erased_keys_stay_erased(any_catalog):

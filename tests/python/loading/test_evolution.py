@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from load_kit import SIMPLE, counts, declare, deliver, landed, refusal
 
-from lake.connection import open_lakes
+from lake.ducklake.connection import open_lakes
 
 
 def test_add_widen_and_rename_keep_files_and_history(any_catalog):

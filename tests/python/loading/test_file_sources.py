@@ -10,8 +10,8 @@ from load_kit import SIMPLE, counts, declaration, declare, declare_tables, deliv
 from pyarrow import parquet
 
 from lake.loading import landing_tables, load
-from lake.loading.files import find_files
-from lake.loading.matching import match_files
+from lake.loading.select.files import find_files
+from lake.loading.select.matching import match_files
 from lake.loading.workspace import new_workspace
 
 

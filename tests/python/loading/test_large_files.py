@@ -11,12 +11,13 @@ from load_kit import counts, declare, deliver, landed, refusal
 from xxhash import xxh3_128_hexdigest
 
 from lake.loading import landing_tables
-from lake.loading.files import find_files
-from lake.loading.proposing import add_source
-from lake.loading.reading import blocks, opening
-from lake.loading.reading.batches import Batch, NotClean, reading
-from lake.loading.reading.layouts import Delivery
-from lake.loading.reading.opening import Opener
+from lake.loading.add_source import add_source
+from lake.loading.check.batches import Batch, NotClean, reading
+from lake.loading.formats import opening
+from lake.loading.formats.csv import blocks
+from lake.loading.formats.layouts import Delivery
+from lake.loading.formats.opening import Opener
+from lake.loading.select.files import find_files
 from lake.loading.workspace import new_workspace
 
 COLUMNS = {"note": "varchar", "id": "uuid", "other": "uuid", "n": "integer"}

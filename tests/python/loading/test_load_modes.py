@@ -15,9 +15,10 @@ from load_kit import (
 )
 from xxhash import xxh3_128_hexdigest
 
-from lake.connection import open_lakes
-from lake.loading import ledger, load
-from lake.loading.reading import opening
+from lake.ducklake.connection import open_lakes
+from lake.loading import load
+from lake.loading.formats import opening
+from lake.loading.select import ledger
 from lake.loading.workspace import Workspace
 
 HEAD = "id,name\n"
@@ -162,7 +163,7 @@ def test_nothing_new_reads_no_file_and_then_opens_no_lake(project, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Workspace, "digest")
         first = load(project.settings, paths)
-        patch.delattr("lake.connection.new_connection")
+        patch.delattr("lake.ducklake.connection.new_connection")
         assert load(project.settings, paths).tables == first.tables
     project.lake("sql", "--write", "drop table landing_s.t")
     assert counts(load(project.settings, paths)) == {"read": 1, "added": 1}

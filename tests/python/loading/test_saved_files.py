@@ -5,7 +5,7 @@ import gzip
 import pytest
 from load_kit import read, refusal
 
-from lake.loading.tables import MAX_COLUMNS, MAX_LINE_LENGTH
+from lake.loading.declare.tables import MAX_COLUMNS, MAX_LINE_LENGTH
 
 COLUMNS = {
     "id": "varchar",

@@ -5,10 +5,10 @@ import pickle
 import pytest
 from load_kit import counts, declare, deliver, landed
 
-from lake import stages
-from lake.connection import open_lakes
+from lake.ducklake import stages
+from lake.ducklake.connection import open_lakes
+from lake.loading.check.rows import check
 from lake.loading.reader import Reader, gathered, packed, packed_columns
-from lake.loading.reading.checking import check
 
 
 class OneFileAtATime(Reader):

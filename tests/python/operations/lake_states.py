@@ -9,13 +9,13 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from lake import storage
-from lake.changing import Change
-from lake.history.snapshots import DISTRUST_STATISTICS
-from lake.locks import writer_turn
+from lake.ducklake import storage
+from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.locks import writer_turn
+from lake.ducklake.snapshots import DISTRUST_STATISTICS
+from lake.query.edit import Change
 from lake.team import members
 from lake.upkeep.check import check_lake
-from lake.writing import Commit, transaction
 from support import Project
 
 

@@ -12,8 +12,8 @@ from itertools import count
 
 import duckdb
 
-from lake import storage
 from lake.cli import main
+from lake.ducklake import storage
 from support import clean_environment
 
 # A statement that writes, after any comments.

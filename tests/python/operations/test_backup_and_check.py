@@ -6,13 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 from lake_states import as_member, contents, failures, live_files, stored, write
 
-from lake import storage
+from dev.local_servers import free_port
+from lake.ducklake import storage
 from lake.errors import LakeError
 from lake.history.log import history
 from lake.upkeep.backup import backup
 from lake.upkeep.maintain import maintain
 from lake.upkeep.restore import restore
-from local_servers import free_port
 from support import Project
 
 

@@ -13,7 +13,7 @@ import pytest
 from lake_states import contents, failures, stored, write
 from mishaps import COMMIT, FILE_DELETION, WRITE, Kill, NoRoom
 
-from lake.connection import open_lakes
+from lake.ducklake.connection import open_lakes
 from lake.loading import load
 
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", "1"))

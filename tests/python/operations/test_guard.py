@@ -2,8 +2,8 @@ import duckdb
 import pytest
 from lake_states import change, contents, write
 
+from lake.ducklake.guard import Guard
 from lake.errors import LakeError
-from lake.guard import Guard
 
 TABLES = """
     create table t as select range as id from range(3); create view v as from t;

@@ -3,7 +3,7 @@ import json
 import pytest
 from lake_states import change, contents, write
 
-from lake import stages
+from lake.ducklake import stages
 from lake.errors import LakeError
 from lake.history.diff import Options, diff_sandbox, diff_snapshots
 from lake.history.log import history

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from lake_states import age_files, age_snapshots, contents, live_files, stored, write
 
-from lake import services, stages
-from lake.connection import attach, extension_file, new_connection
+from lake.ducklake import credentials, stages
+from lake.ducklake.connection import attach, extension_file, new_connection
 from lake.upkeep import catalogs, compaction
 from lake.upkeep.maintain import Report, maintain, preview
 from support import clean_environment
@@ -191,7 +191,7 @@ def copies_of_secret(project, postgres):
     settings = project.settings
     files = [path for path in settings.home.rglob("*") if path.is_file()]
     if settings.catalog == "postgres":
-        with services.postgres_client(settings) as client:
+        with credentials.postgres_client(settings) as client:
             client.execute("checkpoint")
             query = "select oid::text from pg_database where datname = current_database()"
             [(database,)] = client.execute(query)

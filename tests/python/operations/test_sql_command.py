@@ -15,11 +15,11 @@ import pytest
 from lake_states import change, write
 
 import lake
-from lake.connection import extension_file
+from dev.local_servers import free_port
+from lake.ducklake.connection import extension_file
 from lake.errors import LakeError
-from lake.reading import reader
+from lake.query.connect import reader
 from lake.upkeep.maintain import maintain
-from local_servers import free_port
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lake.building.records import saved_manifest
-from lake.connection import open_lakes
+from lake.ducklake.connection import open_lakes
+from lake.health.run_records import saved_manifest
 
 LAYERS = {
     "staging": (("stg_",), "view", "#9c5a1e", set()),

@@ -10,7 +10,7 @@ from browsing import MARKUP, all_text, painted_share, rows, visit
 from playwright.sync_api import expect
 
 from lake.loading.load import load
-from lake.scaffold import init
+from lake.project.init import init
 from support import Project
 
 PASSWORD = "the-readers-password"

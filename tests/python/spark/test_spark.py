@@ -9,10 +9,10 @@ import psutil
 import pyspark
 import pytest
 
-from lake import stages
-from lake.catalog import metadata
-from lake.connection import attach, open_lakes
-from lake.scaffold import init
+from lake.ducklake import stages
+from lake.ducklake.connection import attach, open_lakes
+from lake.ducklake.metadata import metadata
+from lake.project.init import init
 from support import SHOP_ORDERS, Project
 
 CLUSTER = "local-cluster[2,1,512]"

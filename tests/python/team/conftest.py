@@ -3,7 +3,7 @@ import os
 import pytest
 from crew import Crew
 
-from local_ceph import Ceph
+from dev.local_ceph import Ceph
 
 if os.environ.get("S3_SERVER") == "ceph":
 

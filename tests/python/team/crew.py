@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 import duckdb
 from dotenv import dotenv_values
 
-from lake import services
-from lake.changing import Change
-from lake.connection import extension_file
+from lake.ducklake import credentials
+from lake.ducklake.connection import extension_file
+from lake.query.edit import Change
 from lake.settings import write_env_file
-from lake.sql import literal
+from lake.sql.quoting import literal
 from lake.team import members, policies
 from support import Project
 
@@ -61,7 +61,7 @@ def age(project, name):
         for file in lake.catalog_file.parent.glob(f"{name}.*"):
             os.utime(file, (0, 0))
     else:
-        with services.postgres_client(project.settings) as client:
+        with credentials.postgres_client(project.settings) as client:
             client.execute(f"update {lake.metadata_schema}.lake_turns set taken_at = 'epoch'")
 
 

@@ -8,13 +8,13 @@ import duckdb
 import pytest
 from crew import change, sales
 
-from lake import services
-from lake.connection import attach, new_connection
+from dev.relay import Relay
+from lake.ducklake import credentials
+from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.connection import attach, new_connection
+from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import describe
 from lake.loading import load
-from lake.locks import held_turn, writer_turn
-from lake.writing import Commit, transaction, writer
-from relay import Relay
 
 LANDED = "select count(*) from landing_shop.sales"
 WAITING = "Waiting for another writer"
@@ -30,7 +30,7 @@ def builds(project):
 @contextmanager
 def commits_held(project):
     """Yields a function that waits until somebody's commit to prod is being held up."""
-    with services.postgres_client(project.settings) as client:
+    with credentials.postgres_client(project.settings) as client:
         client.execute("begin; lock lake_prod.ducklake_snapshot in exclusive mode")
 
         def wait_for_commit(process, commits=1):

@@ -5,7 +5,7 @@ import pytest
 from crew import change
 from dotenv import dotenv_values
 
-from lake import services
+from lake.ducklake import credentials
 from lake.errors import LakeError
 from lake.team import members, policies
 
@@ -33,12 +33,12 @@ def test_a_member_is_added_listed_and_revoked(crew, postgres):
 @pytest.mark.parametrize("operation", [members.revoke, members.reset])
 def test_the_old_password_and_its_open_sessions_stop_working(crew, operation):
     eve = crew.add("eve", "analyst").settings
-    session = services.postgres_client(eve)
+    session = credentials.postgres_client(eve)
     operation(crew.admin.settings, "eve")
     with pytest.raises(psycopg.OperationalError):
         session.execute("select 1")
     with pytest.raises(LakeError, match="refused the login"):
-        services.postgres_client(eve)
+        credentials.postgres_client(eve)
 
 
 def test_a_new_password_works(crew):

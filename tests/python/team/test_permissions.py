@@ -8,7 +8,7 @@ import pytest
 from botocore.exceptions import ClientError
 from crew import Crew, change, raw_attach, raw_duckdb, sales
 
-from lake import services, storage
+from lake.ducklake import credentials, storage
 from lake.upkeep.maintain import maintain
 
 DENIED = "permission denied|403|AccessDenied"
@@ -84,7 +84,7 @@ def test_an_analyst_reads_a_table_that_is_newer_than_their_grant(people):
 
 @pytest.mark.parametrize("name", ["ann", "eve", "pr"])
 def test_nobody_else_can_take_prods_turn_or_make_a_schema(people, name):
-    with services.postgres_client(getattr(people, name).settings) as client:
+    with credentials.postgres_client(getattr(people, name).settings) as client:
         for statement in (
             "update lake_prod.lake_turns set holder = 'me'",
             "lock lake_prod.ducklake_snapshot in exclusive mode",

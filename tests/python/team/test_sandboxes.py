@@ -3,7 +3,7 @@ import json
 import pytest
 from crew import age, change, sales, source
 
-from lake import storage
+from lake.ducklake import storage
 from lake.errors import LakeError, NoLakeError
 from lake.loading import load
 from lake.team import sandboxes

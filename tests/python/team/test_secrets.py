@@ -9,11 +9,11 @@ from crew import change, sales
 from dotenv import dotenv_values
 from werkzeug.serving import make_ssl_devcert
 
-from lake import services, storage
+from dev.local_servers import S3, free_port
+from lake.ducklake import credentials, storage
 from lake.errors import describe
 from lake.settings import write_env_file
-from lake.sql import literal
-from local_servers import S3, free_port
+from lake.sql.quoting import literal
 
 MARK = "zebra"  # It survives any quoting of the password.
 PASSWORD = f"""{MARK} '"\\ $x ${{y}} {{{{ z }}}} #%s;=@:/é\t{MARK}\\"""
@@ -21,7 +21,7 @@ PASSWORD = f"""{MARK} '"\\ $x ${{y}} {{{{ z }}}} #%s;=@:/é\t{MARK}\\"""
 
 def test_no_command_shows_or_keeps_a_secret(crew):
     bot = crew.add("bot", "deployer")
-    with services.postgres_client(bot.settings) as client:
+    with credentials.postgres_client(bot.settings) as client:
         client.execute(f"set role none; alter role session_user password {literal(PASSWORD)}")
     env = dotenv_values(bot.root / ".env") | {"PGPASSWORD": PASSWORD}
     write_env_file(bot.root / ".env", env)
@@ -77,7 +77,7 @@ def test_an_aws_profile_gives_the_key_and_the_endpoint(project, s3):
     )
     project.env |= {"AWS_CONFIG_FILE": str(config)}
     project.write(".env", f"AWS_PROFILE=work\nLAKE_STORAGE=s3://{s3.new_bucket()}")
-    assert services.s3_parameters(project.settings)["endpoint"] == f"127.0.0.1:{s3.port}"
+    assert credentials.s3_parameters(project.settings)["endpoint"] == f"127.0.0.1:{s3.port}"
     change(project, "create table t as select 1 as i")
     assert project.value("select sum(i) from t") == 1
     assert len(storage.list_files(project.settings, project.settings.prod.data_path)) == 2

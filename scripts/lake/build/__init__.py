@@ -1,0 +1,1 @@
+"""`lake build`: picks the quickest way to run a build, with or without dbt or Spark."""

@@ -1,0 +1,1 @@
+"""Opens, locks and commits to a DuckLake, on any catalog and storage."""

@@ -1,0 +1,65 @@
+"""How every operation changes a lake: in its turn, as one snapshot with an author and a message."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from lake.ducklake import storage
+from lake.ducklake.connection import Connection, attach, new_connection
+from lake.ducklake.locks import Turn, writer_turn
+from lake.settings import Lake, Settings
+from lake.sql.quoting import literal
+
+
+@dataclass
+class Commit:
+    """What a snapshot says about itself. `kind` and `details` are kept as JSON."""
+
+    kind: str
+    message: str
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def writer(settings: Settings, lake: Lake, turn: Turn = "all") -> Iterator[Connection]:
+    """A connection with `lake` attached for writing, and created if it is new."""
+    with writer_turn(settings, lake, turn), new_connection(settings) as con:
+        attach(con, settings, lake, writable=True)
+        yield con
+
+
+@contextmanager
+def transaction(con: Connection, settings: Settings, lake: Lake, note: Commit) -> Iterator[Commit]:
+    """Commits the block as one snapshot, or not at all. The block may still edit `note`."""
+    con.execute("begin")
+    try:
+        yield note
+        commit(con, settings, lake, note)
+    except BaseException:
+        roll_back(con)
+        raise
+
+
+def commit(con: Connection, settings: Settings, lake: Lake, note: Commit) -> None:
+    extra = json.dumps({"kind": note.kind, **note.details})
+    con.execute(
+        f"call {lake.alias}.set_commit_message({literal(settings.user)}, {literal(note.message)}, "
+        f"extra_info => {literal(extra)})"
+    )
+    if not lake.on_s3:
+        # DuckDB flushes only the catalog, which after a power cut could name an empty file.
+        [(began,)] = con.execute("select epoch(now())").fetchall()
+        storage.flush_newer(Path(lake.data_path), began)
+    con.execute("commit")
+
+
+def roll_back(con: Connection) -> None:
+    # A failed commit has ended the transaction already, and the first error is the one to show.
+    with suppress(duckdb.Error):
+        con.interrupt()  # After Ctrl-C, the statement runs on in other threads.
+        con.execute("rollback")

@@ -1,0 +1,51 @@
+"""Hidden tables that Spark's executors fill, since they cannot see the driver's transaction.
+
+DuckDB cannot move a table to another schema, so each is made beside the table that it becomes.
+"""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.connection import Connection
+from lake.errors import LakeError
+from lake.settings import Lake, Settings
+from lake.sql.quoting import ident
+
+PREFIX = "_lake_stage_"
+KIND = "stage"  # of the snapshots that make, fill and drop them
+
+
+def new_name() -> str:
+    return PREFIX + secrets.token_hex(6)
+
+
+def find(con: Connection, lake: Lake) -> list[str]:
+    found = con.execute(f"""
+        select schema_name, table_name from duckdb_tables()
+        where database_name = '{lake.alias}' and starts_with(table_name, '{PREFIX}')
+    """)
+    return [ident(lake.alias, *names) for names in found.fetchall()]
+
+
+def drop_all(con: Connection, settings: Settings, lake: Lake) -> int:
+    """Call it in the load turn, which every Spark run holds. Returns how many there were."""
+    if tables := find(con, lake):
+        with transaction(con, settings, lake, Commit(KIND, "Drop what a Spark run staged")):
+            for table in tables:
+                con.execute(f"drop table {table}")
+    return len(tables)
+
+
+@contextmanager
+def cleared_after(settings: Settings) -> Iterator[None]:
+    """Wraps a Spark run, outside its turn."""
+    try:
+        yield
+    finally:
+        # A server may be the very thing that failed. Then `lake maintain` does this.
+        with suppress(duckdb.Error, LakeError), writer(settings, settings.prod, "load") as con:
+            drop_all(con, settings, settings.prod)

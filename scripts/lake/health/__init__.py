@@ -1,0 +1,1 @@
+"""Whether the lake's data can be trusted, as plain data."""

@@ -1,0 +1,1 @@
+"""Ways to answer a data test without reading every row."""

@@ -1,0 +1,1 @@
+"""One build: the nodes that it selects, the step that each needs, and its commit."""

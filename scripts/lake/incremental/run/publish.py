@@ -1,0 +1,74 @@
+"""Commits a run, with its record and its nodes' state, as one snapshot."""
+
+import subprocess
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from lake.ducklake import commits
+from lake.health.run_records import UP_TO_DATE, NodeResult, RunRecord, record_published
+from lake.incremental.link import Link
+from lake.incremental.run.selection import Plan
+from lake.incremental.staleness.tracker import Tracker
+from lake.settings import Settings
+from lake.upkeep import small_files
+
+
+def describe_run(
+    settings: Settings, run_id: str, command: str, results: list[NodeResult], error: str = ""
+) -> RunRecord:
+    return RunRecord(
+        invocation_id=run_id,
+        finished_at=datetime.now(UTC).replace(tzinfo=None),
+        author=settings.user,
+        git_commit=_git_commit(settings),
+        command=command,
+        results=results,
+        error=error or None,
+    )
+
+
+def publish(
+    link: Link,
+    run: RunRecord,
+    tracker: Tracker | None,
+    codes: Mapping[str, str] | None = None,
+    *,
+    plan: Plan | None,
+) -> str:
+    """Commits the open transaction, and says where the result is. `plan` is the command's."""
+    con, lake = link.con, link.lake
+    if tracker:
+        tracker.save(run.invocation_id, codes)
+        if lake.is_prod:
+            record_published(con, lake, run)
+    details = {"invocation_id": run.invocation_id, "git_commit": run.git_commit}
+    # Without a tracker, nothing accounts for the changes, and later builds must see them as edits.
+    note = commits.Commit("build" if tracker else "dbt", _message(run), details)
+    commits.commit(con, link.settings, lake, note)
+    if not lake.is_prod:
+        return f"What was built is in sandbox.{lake.name}."
+    [(snapshot,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()
+    # On SQLite, where it matters, a commit fails if another has come first.
+    link.settled_by = (
+        run.invocation_id if tracker and plan and tracker.is_settled(plan.codes) else None
+    )
+    link.needs_tidying = small_files.is_due(con, lake)
+    return f"Published snapshot {snapshot} to prod." if snapshot else "Nothing changed."
+
+
+def _message(run: RunRecord) -> str:
+    statuses = Counter(result.status for result in run.results if result.message != UP_TO_DATE)
+    names = {"success": "built", "pass": "tests passed", "warn": "warned"}
+    counts = [f"{statuses[status]} {name}" for status, name in names.items() if statuses[status]]
+    source = f", git {run.git_commit}" if run.git_commit else ""
+    return f"{run.command}: {', '.join(counts) or 'done'} (invocation {run.invocation_id}{source})"
+
+
+def _git_commit(settings: Settings) -> str | None:
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        found = subprocess.run(command, cwd=settings.root, capture_output=True)
+    except FileNotFoundError:
+        return None
+    return found.stdout.decode().strip() or None

@@ -1,0 +1,1 @@
+"""What each node last ran on, and what has changed since."""

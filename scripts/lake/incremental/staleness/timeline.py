@@ -1,0 +1,146 @@
+"""What has happened to a lake's tables and views since an earlier snapshot."""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from lake.ducklake.connection import Connection
+from lake.ducklake.metadata import current_snapshot, metadata
+from lake.settings import Lake
+from lake.sql.parsing import Relation
+
+# A snapshot's id and time. The time tells a restored or recreated lake from the one that was read.
+Mark = tuple[int, str]
+
+_ROW_CHANGES = {"inserted_into_table", "deleted_from_table", "inlined_insert", "inlined_delete"}
+_REPACKING = {"compacted_table", "merge_adjacent", "rewrite_delete", "inline_flush"}
+_CHANGE = re.compile(r"(\w+):(\d+)(?:,|$)")
+
+
+class Level(IntEnum):
+    NONE = 0
+    ROWS = 1  # the same columns, other rows
+    SHAPE = 2  # replaced, altered, or no longer known
+
+
+@dataclass(frozen=True)
+class Change:
+    level: Level
+    feed: tuple[int, int] | None = None  # the snapshots whose change feed lists the rows
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    time: str
+    invocation_id: str | None
+    load_id: str | None
+    changes: dict[int, set[str]]
+
+
+class Timeline:
+    """A lake's history up to the snapshot that `con` reads."""
+
+    def __init__(self, con: Connection, lake: Lake, oldest: int | None) -> None:
+        self.head = head = current_snapshot(con, lake)
+        live = "{0}.begin_snapshot <= {1} and coalesce({0}.end_snapshot > {1}, true)"
+        # Its own cursor, so that a long run does not hold a second transaction on the catalog.
+        with con.cursor() as catalog:
+            snapshots = catalog.execute(f"""
+                select snapshot_id, snapshot_time::varchar, changes_made, commit_extra_info
+                from {metadata(lake, "snapshot")}
+                join {metadata(lake, "snapshot_changes")} using (snapshot_id)
+                where snapshot_id between least({head if oldest is None else oldest}, {head})
+                    and {head}
+            """).fetchall()
+            relations = catalog.execute(f"""
+                select schema_name, table_name, table_id, objects.begin_snapshot, is_view
+                from (
+                    select table_id, table_name, schema_id, begin_snapshot, end_snapshot,
+                        false as is_view
+                    from {metadata(lake, "table")}
+                    union all
+                    select view_id, view_name, schema_id, begin_snapshot, end_snapshot, true
+                    from {metadata(lake, "view")}
+                ) as objects
+                join {metadata(lake, "schema")} as schemas using (schema_id)
+                where {live.format("objects", head)} and {live.format("schemas", head)}
+            """).fetchall()
+        self._snapshots = {
+            number: _Snapshot(
+                time,
+                _detail(extra, "build", "invocation_id"),
+                _detail(extra, "load", "load_id"),
+                _by_object(changes),
+            )
+            for number, time, changes, extra in snapshots
+        }
+        self.relations: dict[Relation, tuple[int, int, bool]] = {
+            Relation.of(lake.alias, schema, name): (object_id, created, is_view)
+            for schema, name, object_id, created, is_view in relations
+        }
+
+    @property
+    def mark(self) -> Mark:
+        return self.head, self._snapshots[self.head].time
+
+    def is_view(self, relation: Relation) -> bool:
+        return self.relations[relation][2]
+
+    def since(self, relation: Relation, mark: Mark, run: str, *, written_by_run: bool) -> Change:
+        """How a relation changed after `run` read it at `mark`, apart from that run's writes."""
+        start, time = mark
+        if relation not in self.relations or start > self.head:
+            return Change(Level.SHAPE)
+        later = {n: self._snapshots.get(n) for n in range(start + 1, self.head + 1)}
+        first = self._snapshots.get(start)
+        following = later.get(start + 1)
+        # Once the mark has expired, the run's own commit right after it can stand in.
+        anchored = first.time == time if first else following and following.invocation_id == run
+        if not anchored:
+            return Change(Level.SHAPE)
+        object_id, created, _ = self.relations[relation]
+        edits, repacked = [], False
+        for number, snapshot in later.items():
+            if snapshot is None:
+                return Change(Level.SHAPE)
+            if written_by_run and snapshot.invocation_id == run:
+                continue
+            kinds = snapshot.changes.get(object_id, set())
+            if number == created or kinds - _ROW_CHANGES - _REPACKING:
+                return Change(Level.SHAPE)
+            if kinds & _ROW_CHANGES:
+                edits.append(number)
+            repacked |= bool(edits and kinds & _REPACKING)
+        if not edits:
+            return Change(Level.NONE)
+        # The feed needs the files of the snapshot before, and compaction blurs what it reports.
+        traceable = edits[0] - 1 in self._snapshots and not repacked
+        return Change(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
+
+    def loads_into(self, table: Relation, after: int | None) -> set[str] | None:
+        object_id, created, _ = self.relations[table]
+        loads = set()
+        for number in range(created if after is None else after + 1, self.head + 1):
+            snapshot = self._snapshots.get(number)
+            if snapshot is None:
+                return None
+            if number == created or snapshot.changes.get(object_id, set()) - _REPACKING:
+                if snapshot.load_id is None:
+                    return None
+                loads.add(snapshot.load_id)
+        return loads
+
+
+def _by_object(changes_made: str | None) -> dict[int, set[str]]:
+    changes: dict[int, set[str]] = {}
+    for kind, object_id in _CHANGE.findall(changes_made or ""):
+        changes.setdefault(int(object_id), set()).add(kind)
+    return changes
+
+
+def _detail(extra_info: str | None, kind: str, name: str) -> str | None:
+    # Other clients may put anything in a snapshot's extra info.
+    if not (extra_info or "").startswith(f'{{"kind": "{kind}"'):
+        return None
+    return str(json.loads(extra_info or "")[name])

@@ -1,0 +1,84 @@
+"""Sorts files into tables by their names: `orders_2026-03.csv` belongs to `orders`."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from lake.ducklake.connection import Connection
+from lake.loading.declare.tables import LandingTable, plain_name
+from lake.loading.formats.layouts import Delivery
+from lake.loading.formats.opening import Opener
+from lake.loading.select.files import File
+from lake.loading.workspace import Workspace
+
+_LONGEST_NAME = 60
+_LEADING_DATE = re.compile(r"^\d{4}[\d_t]*(_|$)")
+_TRAILING_NUMBERS = re.compile(r"(^|_|(?=\d{4}))(part_?|v)?\d[\dtz_]*$")
+_NAMELESS = re.compile(r"(part|data)_\d.*")  # as Spark and DuckDB name a table's pieces
+
+
+def group_files(
+    con: Connection,
+    workspace: Workspace,
+    files: Sequence[File],
+    blank: Callable[[str], LandingTable],
+) -> dict[LandingTable, list[File]]:
+    """`blank` gives a table of some name, without columns."""
+    series: dict[str, list[File]] = {}
+    for file in files:
+        series.setdefault(_series(file) or _folder(file), []).append(file)
+    groups: dict[str, list[File]] = {}
+    for name, own in series.items():
+        is_one_table = len(own) == 1 or _are_alike(Opener(con, workspace, blank(name)), own)
+        for file in own:
+            groups.setdefault(name if is_one_table else _whole_name(file), []).append(file)
+    return {replace(blank(name), files=_patterns(name, own)): own for name, own in groups.items()}
+
+
+def is_numbered(table: LandingTable, file: File) -> bool:
+    """Whether the file's name has a date or number, as one of a series would."""
+    return _whole_name(file) != table.name
+
+
+def _whole_name(file: File) -> str:
+    return plain_name(file.stem)[:_LONGEST_NAME] or "data"
+
+
+def _series(file: File) -> str:
+    name = plain_name(file.stem)
+    name = _TRAILING_NUMBERS.sub("", _LEADING_DATE.sub("", name), count=1)
+    return "" if _NAMELESS.fullmatch(plain_name(file.stem)) else name[:_LONGEST_NAME]
+
+
+def _folder(file: File) -> str:
+    named = (
+        plain_name(name) for name in reversed(file.location.split("/")[:-1]) if "=" not in name
+    )
+    return next((name[:_LONGEST_NAME] for name in named if re.search(r"[^\d_]", name)), "data")
+
+
+def _are_alike(opener: Opener, files: Sequence[File]) -> bool:
+    first, *others = ({*opener.quickly(Delivery(file)).layout.fields} - {None} for file in files)
+    return all(len(first & other) * 2 > len(first | other) for other in others)
+
+
+def _patterns(name: str, files: Sequence[File]) -> tuple[str, ...]:
+    """Nothing if the default fits. Patterns hold no character that Jinja could act on."""
+    if all(plain_name(file.stem).startswith(name) for file in files):
+        return ()
+    patterns = []
+    for file in files:
+        words = name.replace("_", "*")
+        if name in plain_name(file.stem):
+            patterns.append(f"*{words}*")
+        else:
+            folders = [
+                plain_name(each)[:_LONGEST_NAME] for each in file.location.split("/")[-2::-1]
+            ]
+            depth = folders.index(name) if name in folders else 0
+            words = re.sub(r"\W", "?", file.location.split("/")[-2 - depth])
+            # Not the whole folder, which may hold other tables' files too.
+            start = re.match("[0-9]|part|data|", file.name.lower())
+            own = re.sub("[0-9]", "[0-9]", start[0] if start else "")
+            patterns.append(f"{words}/{'*/' * depth}{own}*")
+    return tuple(dict.fromkeys(patterns))

@@ -1,0 +1,82 @@
+"""SQL that turns a field's text into its column's type, and gives null where that is not exact."""
+
+from dataclasses import dataclass, replace
+
+from lake.loading.check import numbers, times
+from lake.loading.declare import types
+from lake.loading.declare.tables import Column, Spelling
+from lake.sql.quoting import literals
+
+TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
+FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
+
+
+@dataclass(frozen=True)
+class Style:
+    """How one file writes one column, as far as the declaration and the file settle it."""
+
+    mark: str = "."  # the decimal separator
+    sure: bool = False  # of the mark, so that 1.200 can be read
+    currency: str = ""
+    first: str | None = None  # "day" or "month"
+
+
+def natively_typed(column: Column) -> Column:
+    """For values that were stored as numbers or times, whose text is our own."""
+    return replace(column, spelling=Spelling(decimal_separator=".", thousands_separator=""))
+
+
+def without_nulls(field: str, column: Column, empty_is_null: bool) -> str:
+    """The field, or null if it stands for no value."""
+    if column.spelling.null_values:
+        listed = literals(value.strip() for value in column.spelling.null_values)
+        field = f"case when trim({field}) not in ({listed}) then {field} end"
+    return f"nullif({field}, '')" if empty_is_null and column.data_type == "varchar" else field
+
+
+def is_empty(text: str) -> str:
+    return f"case when {text} >= '!' then false else coalesce({_trimmed(text)}, '') = '' end"
+
+
+def usual(text: str, column: Column, style: Style) -> str:
+    """Reads the type's usual spelling quickly, and no other."""
+    data_type, spelling = column.data_type, column.spelling
+    if types.is_number(data_type):
+        if style.mark == "," and data_type not in types.INTEGERS:
+            return f"null::{data_type}"
+        return numbers.usual(text, data_type, style.sure)
+    if data_type in ("date", "time", *types.TIMESTAMPS):
+        is_declared = data_type != "time" and (spelling.date_format or spelling.timestamp_format)
+        return f"null::{data_type}" if is_declared else times.usual(text, data_type)
+    if data_type == "boolean":
+        return f"""case when lower({text}) in ({literals(TRUE)}) then true
+            when lower({text}) in ({literals(FALSE)}) then false end"""
+    if data_type == "json":
+        return f"case when json_valid({text}) then {text}::json end"
+    return text if data_type == "varchar" else f"try_cast({text} as {data_type})"
+
+
+def any_spelling(text: str, column: Column, style: Style) -> str:
+    data_type, spelling, text = column.data_type, column.spelling, _trimmed(text)
+    if types.is_number(data_type):
+        bare = numbers.bare(text, style.currency)
+        separator = spelling.thousands_separator
+        return numbers.any_spelling(bare, data_type, style.mark, separator, style.sure)
+    if data_type in ("date", "time", *types.TIMESTAMPS):
+        return times.any_spelling(text, data_type, spelling, style.first)
+    return usual(text, column, style)
+
+
+def converted(
+    text: str, column: Column, style: Style, *, thorough: bool = True, otherwise: str = "null"
+) -> str:
+    """The value of `text`, null if that is empty, or `otherwise` if it cannot be read."""
+    if column.data_type == "varchar":
+        return text
+    rest = f"coalesce({any_spelling(text, column, style)}, {otherwise})" if thorough else otherwise
+    rest = f"case when {is_empty(text)} then null else {rest} end"
+    return f"coalesce({usual(text, column, style)}, {rest})"
+
+
+def _trimmed(text: str) -> str:
+    return rf"regexp_replace({text}, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')"

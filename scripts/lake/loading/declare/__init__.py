@@ -1,0 +1,1 @@
+"""Landing tables, as the source YAML declares them."""

@@ -1,0 +1,77 @@
+"""What a landing table is. Plain values, so that they can be sent to another process."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from lake.settings import Lake
+from lake.sql.quoting import ident, literal
+
+MODES = ("merge", "replace", "append")
+PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
+MAX_COLUMNS = 2000
+MAX_LINE_LENGTH = 16_000_000
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What every row of one load says about it."""
+
+    load_id: str
+    loaded_at: str
+
+    def selects(self, path: str) -> str:
+        """The PROVENANCE columns, given the SQL for a row's file."""
+        return (
+            f"{literal(self.load_id)}::uuid as _load_id, {path} as _file, "
+            f"{literal(self.loaded_at)}::timestamp as _loaded_at"
+        )
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column's values are written. None leaves it to what the file proves."""
+
+    date_format: str | None = None
+    timestamp_format: str | None = None
+    decimal_separator: str | None = None
+    thousands_separator: str | None = None
+    null_values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    data_type: str = "varchar"  # as `types.canonical` spells it
+    optional: bool = False
+    renamed_from: tuple[str, ...] = ()
+    spelling: Spelling = Spelling()
+
+
+@dataclass(frozen=True)
+class LandingTable:
+    source: str  # dbt's name for the source
+    schema: str
+    name: str  # in the lake
+    mode: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    files: tuple[str, ...] = ()  # patterns; by default the name, then anything
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+    spelling: Spelling = Spelling()  # of columns that are not declared
+    declared_in: str = "the source YAML"
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    def relation(self, lake: Lake) -> str:
+        return ident(lake.alias, self.schema, self.name)
+
+
+def plain_name(header: str) -> str:
+    """A column's name, whatever its case and spacing: ` Order-ID ` becomes `order_id`."""
+    text = unicodedata.normalize("NFKC", header).lower()
+    # Combining marks are letters in many scripts, and `\w` leaves them out.
+    kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text)
+    return re.sub(" +", "_", kept.strip())

@@ -1,0 +1,1 @@
+"""Opens each file format, and gives its fields as text."""

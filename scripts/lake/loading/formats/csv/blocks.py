@@ -1,0 +1,170 @@
+"""Splits a large CSV file with Arrow, at over twice the speed of DuckDB's reader.
+
+It takes only strict CSV, which every reader splits alike, and raises an error on anything else.
+"""
+
+import binascii
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+from xxhash import xxh3_128
+
+from lake.loading.declare.tables import MAX_LINE_LENGTH
+from lake.loading.formats.csv.records import BLANK
+
+BLOCK_BYTES = 8 * 2**20
+_MOST_THREADS = 8
+_QUOTE = ord('"')
+_UUID_LENGTH = 36
+_UUID_GROUPS = np.dtype(
+    {
+        "names": list("abcde"),
+        "formats": ["V8", "V4", "V4", "V4", "V12"],
+        "offsets": [0, 9, 14, 19, 24],
+    }
+)
+_UUID_DIGITS = np.dtype("V8, V4, V4, V4, V12")
+_UUID_DASHES = (8, 13, 18, 23)
+
+
+class NotStrict(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The rows of a UTF-8 file after its first line.
+
+    The fields are `f0`, `f1`..., as text. Those in `uuids` also have a column such as `u0`, which
+    takes the values in the usual spelling, because DuckDB's own cast is six times slower.
+    """
+
+    path: Path
+    delimiter: str
+    width: int
+    uuids: tuple[int, ...]
+    digests: dict[Path, tuple[str, int]]  # Gains the file's hash and length once it is all read.
+
+    def starts_strictly(self) -> bool:
+        try:
+            self._split(next(self._blocks(), b"\n"))
+        except ValueError:
+            return False
+        return True
+
+    def stream(self) -> object:
+        """For one scan. Given more than a bare stream, DuckDB has Arrow's own threads read it,
+        and they outlive a query that fails."""
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+
+    @property
+    def _texts(self) -> dict[str, pa.DataType]:
+        return {f"f{at}": pa.string() for at in range(self.width)}
+
+    @property
+    def _schema(self) -> pa.Schema:
+        return pa.schema(self._texts | {f"u{at}": pa.uuid() for at in self.uuids})
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        ahead: deque[Future[list[pa.RecordBatch]]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for block in self._blocks():
+                ahead.append(pool.submit(self._split, block))
+                if len(ahead) > threads:
+                    yield from ahead.popleft().result()
+            for each in ahead:
+                yield from each.result()
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole rows. Arrow's own blocks can lose the LF of a quoted CRLF."""
+        with self.path.open("rb") as stream:
+            digest = xxh3_128(stream.readline())
+            while stream.peek(1):
+                # From the line end before, or Arrow would drop a byte order mark that is data.
+                start = stream.seek(-1, os.SEEK_CUR)
+                stream.seek(BLOCK_BYTES, os.SEEK_CUR)
+                size = BLOCK_BYTES + len(stream.readline(MAX_LINE_LENGTH))
+                stream.seek(start)
+                pieces = [stream.read(size)]
+                quotes = _count_quotes(pieces[0])
+                while quotes % 2 and size < MAX_LINE_LENGTH and pieces[-1]:
+                    pieces.append(line := stream.readline(MAX_LINE_LENGTH))
+                    quotes, size = quotes + line.count(b'"'), size + len(line)
+                if quotes % 2 or size >= MAX_LINE_LENGTH:
+                    raise NotStrict("a quote stays open, or a row is too long")
+                block = b"".join(pieces)
+                digest.update(memoryview(block)[1:])
+                yield block
+            self.digests[self.path] = digest.hexdigest(), stream.tell()
+
+    def _split(self, block: bytes) -> list[pa.RecordBatch]:
+        has_quotes = b'"' in block
+        # On x86-64, Arrow can overlook a delimiter that follows a NUL (apache/arrow#50481).
+        if b"\0" in block or (has_quotes and not _quotes_enclose_fields(block, self.delimiter)):
+            raise NotStrict("there is a NUL, or a quote inside a field")
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            csv.ReadOptions(column_names=[*self._texts], block_size=len(block), use_threads=False),
+            csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=has_quotes and '"',
+                newlines_in_values=has_quotes,
+                invalid_row_handler=self._skip_if_blank,
+            ),
+            csv.ConvertOptions(column_types=self._texts, check_utf8=not block.isascii()),
+        )
+        return [self._with_uuids(batch.columns) for batch in table.to_batches()]
+
+    def _skip_if_blank(self, row: csv.InvalidRow) -> str:
+        return "error" if row.text.strip(BLANK + self.delimiter) else "skip"
+
+    def _with_uuids(self, columns: list[pa.Array]) -> pa.RecordBatch:
+        for at in self.uuids:
+            columns[at], decoded = _take_uuids(columns[at])
+            columns.append(pa.ExtensionArray.from_storage(pa.uuid(), decoded))
+        return pa.record_batch(columns, schema=self._schema)
+
+
+def _count_quotes(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == _QUOTE)) if b'"' in block else 0
+
+
+def _quotes_enclose_fields(block: bytes, delimiter: str) -> bool:
+    """A doubled quote counts as one that closes and one that opens."""
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == _QUOTE)
+    beside = np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])
+    is_boundary = np.isin(np.arange(256), [*f'{delimiter}"\r\n'.encode()])
+    return bool(is_boundary[data.take(beside, mode="clip")].all())
+
+
+def _take_uuids(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The text that is left, and 16 bytes for each value that was taken."""
+    count, nothing = len(text), (text, pa.nulls(len(text), pa.binary(16)))
+    _, offsets, data = text.buffers()
+    lengths = np.diff(np.frombuffer(offsets, np.int32, count + 1))
+    is_filled = lengths == _UUID_LENGTH
+    filled = int(np.count_nonzero(is_filled))
+    if not filled or filled != np.count_nonzero(lengths):
+        return nothing
+    values = np.frombuffer(data, np.uint8, filled * _UUID_LENGTH)
+    if any((values[at::_UUID_LENGTH] != ord("-")).any() for at in _UUID_DASHES):
+        return nothing
+    digits = np.full(count * _UUID_DIGITS.itemsize, ord("0"), np.uint8)
+    digits.view(_UUID_DIGITS)[is_filled if filled < count else ...] = values.view(_UUID_GROUPS)
+    try:
+        decoded = pa.py_buffer(binascii.a2b_hex(digits.data))
+    except binascii.Error:
+        return nothing
+    validity = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
+    return pa.nulls(count, pa.string()), pa.Array.from_buffers(
+        pa.binary(16), count, [validity, decoded]
+    )

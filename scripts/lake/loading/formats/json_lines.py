@@ -1,0 +1,84 @@
+"""Opens JSON Lines files. Python parses them, because DuckDB would round their numbers."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lake.loading.faults import quoted, refuse
+from lake.loading.formats.csv.records import Text
+from lake.loading.formats.layouts import Delivery, Layout, Numbered, Opened, write_numbered
+from lake.loading.formats.names import Names, check_width
+from lake.loading.workspace import Workspace
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Number(str):
+    """A number, as it was written."""
+
+
+def open_numbered(
+    workspace: Workspace, delivery: Delivery, text: Text, names: Names, keep_raw: bool
+) -> Opened:
+    keys: dict[str, int] = {}
+    with_strings: set[int] = set()
+    path = workspace.new_path()
+    longest = write_numbered(path, _rows(text, keys, with_strings, keep_raw))
+    if not longest:
+        raise refuse(text.path, "the file is empty.", "Export it again, or leave it out.")
+    if not keys:
+        raise refuse(text.path, "no line holds a JSON object.", "Write one object on each line.")
+    fields = [
+        name or f"unnamed_{at}" for at, name in enumerate(names.checked(text.path, [*keys]), 1)
+    ]
+    typed = tuple((name, "") for at, name in enumerate(fields) if at not in with_strings)
+    return Opened(delivery, path, Layout("numbered", tuple(fields), typed=typed), longest)
+
+
+def _rows(
+    text: Text, keys: dict[str, int], with_strings: set[int], keep_raw: bool
+) -> Iterator[Numbered]:
+    """Also notes each key's place, and the places that hold strings."""
+    decode = json.JSONDecoder(
+        parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_object
+    ).decode
+    for line, raw in enumerate(text.lines(), 1):
+        if not (raw := raw.strip()):
+            continue
+        try:
+            row = decode(raw)
+            if not isinstance(row, dict):
+                raise ValueError("it is not an object")
+            if "\\u" in raw and _SURROGATE.search(_dump(row)):
+                raise ValueError("it holds half of a Unicode character")
+            if not row.keys() <= keys.keys():
+                for key in row:
+                    keys.setdefault(key, len(keys))
+                check_width(text.path, len(keys), line)
+            fields = [row.get(key) for key in keys]
+            for at, value in enumerate(fields):
+                if type(value) is str:
+                    with_strings.add(at)
+                elif value is not None and type(value) is not _Number:
+                    fields[at] = _dump(value)
+        except (ValueError, RecursionError) as error:
+            why = error.msg.lower() if isinstance(error, json.JSONDecodeError) else error
+            problem = f"{quoted(raw)} is not a JSON Lines row ({why})."
+            yield line, raw if keep_raw else "", problem, ()
+        else:
+            yield line, raw if keep_raw else "", None, fields
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("a key comes twice")
+    return members
+
+
+def _dump(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_dump(key)}:{_dump(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_dump, value)) + "]"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)

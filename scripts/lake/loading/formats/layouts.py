@@ -1,0 +1,134 @@
+"""Where a file's fields are, and the SQL that reads them as text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lake.loading.select.files import File
+from lake.loading.workspace import file_list
+from lake.sql.quoting import literal, literals
+
+NOT_CLEAN = "error('a row needs a closer look')"
+# A row's line number, its text, what is wrong with its shape, and its fields.
+Numbered = tuple[int, str, str | None, Sequence[str | None]]
+_NUMBERED = {"line": "bigint", "raw": "varchar", "problem": "varchar", "fields": "varchar[]"}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    file: File
+    position: int = 0  # among its table's files in this load
+    rows_before: int = 0  # landed by earlier loads, before the file grew
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Files with equal layouts are read by one query."""
+
+    reader: str  # csv, blocks (of CSV), parquet, or numbered: our own copy, with line numbers
+    fields: tuple[str | None, ...]  # the column of each field; None for one that must be empty
+    delimiter: str | None = None  # None when the format can tell an empty text from no value
+    newline: str = "\n"  # DuckDB must find it by itself: told CRLF, it reads no rows.
+    # The columns that the format does not hold as text, each with its type, if it has just one.
+    typed: tuple[tuple[str, str], ...] = ()
+    selects: tuple[str, ...] = ()  # Parquet's fields as text
+    view: str = ""  # of the blocks
+    uuids: tuple[int, ...] = ()  # the fields whose usual values the blocks hold apart
+
+    @property
+    def least(self) -> int:
+        """How many fields a row must have."""
+        return max(at for at, name in enumerate(self.fields, 1) if name is not None)
+
+
+@dataclass(frozen=True)
+class Opened:
+    delivery: Delivery
+    path: Path
+    layout: Layout
+    longest: int = 0  # bytes in a numbered row
+    rows_seen: int = 0  # near the header; a reader that finds fewer has lost its way
+
+
+def paths_by_position(deliveries: Sequence[Delivery], position: str) -> str:
+    """SQL for a row's file. The deliveries' positions count up by one."""
+    paths = literals(delivery.file.path for delivery in deliveries)
+    first = deliveries[0].position if deliveries else 0  # Spark may give a task no file.
+    return f"[{paths}][{position} - {first} + 1]"
+
+
+def write_numbered(path: Path, rows: Iterable[Numbered]) -> int:
+    """Returns the length of the longest row."""
+    encode, longest = json.JSONEncoder().encode, 0
+    with path.open("w") as stream:
+        for line, raw, problem, fields in rows:
+            row = {"line": line, "raw": raw, "problem": problem, "fields": fields}
+            longest = max(longest, stream.write(encode(row) + "\n"))
+    return longest
+
+
+def text_rows(batch: Sequence[Opened], *, parallel: bool = True) -> str:
+    """A query for `position` and the fields `f0`, `f1`...; if numbered, `line`, `raw`, `problem`.
+
+    A CSV row of the wrong shape raises an error.
+    """
+    layout = batch[0].layout
+    files = file_list(opened.path for opened in batch)
+    positions = [opened.delivery.position for opened in batch]
+    if layout.reader == "csv":
+        rows = _csv_rows(files, layout, parallel)
+    elif layout.reader == "blocks":
+        columns = [*(f"u{at}" for at in layout.uuids), *(f"f{at}" for at in range(layout.least))]
+        has_value = f"{columns[0]} is not null" if layout.uuids else "f0 >= '!'"
+        rows = f"""
+            select 0 as file_index, * from {layout.view}
+            where case when {has_value} then true else not {_is_blank(columns)} end"""
+    elif layout.reader == "parquet":
+        fields = ", ".join(f"{select} as f{at}" for at, select in enumerate(layout.selects))
+        rows = f"select file_index, {fields} from read_parquet({files})"
+    else:
+        fields = ", ".join(f"fields[{at + 1}] as f{at}" for at in range(len(layout.fields)))
+        rows = f"""
+            select file_index, line, raw, problem, {fields}
+            from read_ndjson({files}, columns = {_NUMBERED},
+                maximum_object_size = {2 * max(opened.longest for opened in batch)})"""
+    position = f"{positions}[file_index::bigint + 1]" if len(batch) > 1 else positions[0]
+    return f"select {position} as position, * exclude (file_index) from ({rows})"
+
+
+def count_unpadded(batch: Sequence[Opened]) -> str:
+    """A query that fails on a quote left open, which one thread would pass over in silence."""
+    layout, files = batch[0].layout, file_list(opened.path for opened in batch)
+    return f"select count(*) from {_read_csv(files, layout, len(layout.fields), 'parallel = true')}"
+
+
+def _read_csv(files: str, layout: Layout, width: int, options: str) -> str:
+    columns = {f"f{at}": "varchar" for at in range(width)}
+    # No unquoted field can be a line end, so no field is read as null.
+    return f"""read_csv({files}, auto_detect = false, compression = 'none', header = true,
+        columns = {columns}, delim = {literal(layout.delimiter)}, quote = '"', escape = '"',
+        comment = '', nullstr = '\n', allow_quoted_nulls = false, strict_mode = true, {options})"""
+
+
+def _csv_rows(files: str, layout: Layout, parallel: bool) -> str:
+    # DuckDB drops surplus empty fields in silence, which hides a stray delimiter when the last
+    # column is empty. So it gets one field more than a row may have, and pads with null.
+    names = [f"f{at}" for at in range(len(layout.fields) + 1)]
+    unnamed = [names[at] for at, name in enumerate(layout.fields) if name is None]
+    misshapen = f"{names[layout.least - 1]} is null or {names[-1]} is not null"
+    if unnamed:
+        misshapen += f" or not {_is_blank(unnamed)}"
+    return f"""
+        select file_index, {", ".join(names[:-1])}
+        from {_read_csv(files, layout, len(names), f"null_padding = true, parallel = {parallel}")}
+        where case
+            when f0 >= '!' and not ({misshapen}) then true
+            when {_is_blank(names[:-1])} and {names[-1]} is null then false
+            when {misshapen} then {NOT_CLEAN}
+            else true
+        end"""
+
+
+def _is_blank(fields: Sequence[str]) -> str:
+    return f"regexp_full_match(concat({', '.join(fields)}), '[ \\t\\x1a]*')"

@@ -1,0 +1,1 @@
+"""Writes checked rows to their landing table."""

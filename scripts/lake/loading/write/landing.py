@@ -1,0 +1,173 @@
+"""One table's share of a load."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from lake.ducklake.connection import Connection
+from lake.loading.check.batches import Batch, NotClean, reading
+from lake.loading.check.rows import PACKING, POSITION, Checked
+from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
+from lake.loading.faults import printable
+from lake.loading.formats.layouts import Delivery, paths_by_position
+from lake.loading.formats.opening import Opener
+from lake.loading.report import Counts
+from lake.loading.workspace import Workspace
+from lake.loading.write.evolution import Evolution
+from lake.loading.write.modes import Comparison
+from lake.settings import Lake
+from lake.sql.duplicates import may_repeat
+from lake.sql.quoting import ident, literal
+
+
+@dataclass
+class Landing:
+    table: LandingTable
+    lake: Lake
+    evolution: Evolution | None  # None while the table does not exist
+    deliveries: Sequence[Delivery]
+    streamed: list[Batch] = field(default_factory=list)  # the first deliveries, not yet checked
+    checked: Checked = field(default_factory=Checked)  # the others
+    passed_over: list[str] = field(default_factory=list)  # notices of the streamed ones
+
+    @property
+    def relation(self) -> str:
+        return self.table.relation(self.lake)
+
+    @property
+    def staged(self) -> Sequence[Delivery]:
+        return self.deliveries[len(self.streamed) :]
+
+    @property
+    def undeclared(self) -> list[str]:
+        """The files' columns that the table does not have."""
+        known = {column.name for column in self.table.columns}
+        listed = [*(each.names for each in self.streamed), *(p.columns for p in self.checked.parts)]
+        return [
+            name for name in dict.fromkeys(n for each in listed for n in each) if name not in known
+        ]
+
+    @property
+    def notices(self) -> list[str]:
+        notices = [*(self.evolution.notices if self.evolution else [])]
+        notices += [*self.passed_over, *self.checked.notices]
+        if names := self.undeclared:
+            notices.append(
+                printable(
+                    f"{self.table}: landed as text, because not declared: {', '.join(names)}."
+                )
+                + f" To type a column, add it to {self.table.declared_in}."
+            )
+        if self.table.mode == "replace" and len(self.deliveries) > 1:
+            notices.append(
+                f"{self.table}: each file replaces the whole table, so of {len(self.deliveries)} "
+                f"only {printable(self.deliveries[-1].file.path)} remains."
+            )
+        return notices
+
+    def choose_streams(self, con: Connection, workspace: Workspace) -> None:
+        """Large files go straight into the table when no stored row can be affected."""
+        mode, opener = self.table.mode, Opener(con, workspace, self.table, may_rush=True)
+        for delivery in self.deliveries if mode != "replace" or len(self.deliveries) == 1 else ():
+            if delivery.file.format == "jsonl" or not opener.is_worth_rushing(delivery):
+                break
+            may_clash = mode != "append" and self.evolution and not self.streamed
+            if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():
+                break
+            self.streamed.append(Batch(self.table, (opener.quickly(delivery),)))
+        self.passed_over = list(opener.notices)
+
+    def preview(self, con: Connection) -> list[Counts]:
+        stored = None
+        if self.evolution:
+            added = "".join(f", null::varchar as {ident(name)}" for name in self.undeclared)
+            stored = f"(select *{added} from {self.evolution.rows})"
+        return self._totals(self._compare(con, stored).change().counts) if self.staged else []
+
+    def apply(self, con: Connection, workspace: Workspace, stamp: Stamp) -> list[Counts]:
+        """Changes the table, inside the caller's transaction. Returns each delivery's counts.
+
+        Raises NotClean, and the transaction is lost, if a streamed file needs a closer look.
+        """
+        if self.checked.packed_table and not (self.evolution or self.undeclared):
+            change = self._compare(con, None).change()
+            if change.adds_all:
+                self._adopt(con, self.checked.packed_table)
+                return self._totals(change.counts)
+        self._shape(con, workspace)
+        counts = self._stream(con, stamp)
+        if self.staged:
+            stored = self.relation if self.evolution or self.streamed else None
+            change = self._compare(con, stored).change()
+            if change.delete:
+                con.execute(f"delete from {self.relation} t where {change.delete}")
+            if change.insert:
+                path = paths_by_position(self.deliveries, POSITION)
+                self._insert(con, stamp, map(ident, self._columns()), path, change.insert)
+            counts += self._totals(change.counts)
+        return counts
+
+    def _columns(self) -> dict[str, str]:
+        declared = {column.name: column.data_type for column in self.table.columns}
+        return declared | dict.fromkeys(self.undeclared, "varchar")
+
+    def _shape(self, con: Connection, workspace: Workspace) -> None:
+        if self.evolution:
+            self.evolution.apply(con, workspace)
+            for name in self.undeclared:
+                con.execute(f"alter table {self.relation} add column {ident(name)} varchar")
+            return
+        columns = self._columns() | PROVENANCE
+        listed = ", ".join(f"{ident(name)} {data_type}" for name, data_type in columns.items())
+        con.execute(f"create schema if not exists {ident(self.lake.alias, self.table.schema)}")
+        con.execute(f"create table {self.relation} ({listed})")
+
+    def _adopt(self, con: Connection, packed_table: str) -> None:
+        # Rename first: after a column change it can break the lake (duckdb/ducklake #1339).
+        con.execute(f"alter table {packed_table} rename to {ident(self.table.name)}")
+        for name in PACKING:
+            con.execute(f"alter table {self.relation} drop column {name}")
+
+    def _stream(self, con: Connection, stamp: Stamp) -> list[Counts]:
+        counts: list[Counts] = []
+        for batch in self.streamed:
+            names = (f"c{at} as {ident(name)}" for at, name in enumerate(batch.names))
+            path = literal(batch.files[0].delivery.file.path)
+            with reading():
+                rows = self._insert(con, stamp, names, path, batch.clean_rows())
+            if batch.lost_rows({len(counts): rows}):
+                raise NotClean
+            counts.append(Counts(read=rows, added=rows))
+        key, rows = ", ".join(map(ident, self.table.key)), sum(each.read for each in counts)
+        if (
+            rows
+            and key
+            and self.table.mode != "append"
+            and may_repeat(con, self.relation, key, rows)
+        ):
+            raise NotClean
+        return counts
+
+    def _insert(
+        self, con: Connection, stamp: Stamp, selects: Iterable[str], path: str, rows: str
+    ) -> int:
+        [(count,)] = con.execute(f"""
+            insert into {self.relation} by name
+            select {", ".join(selects)}, {stamp.selects(path)} from ({rows})""").fetchall()
+        return int(count)
+
+    def _compare(self, con: Connection, stored: str | None) -> Comparison:
+        positions = [delivery.position for delivery in self.staged]
+        in_lake = stored == self.relation
+        return Comparison(
+            con, self.table, self._columns(), stored, self.checked, positions, in_lake
+        )
+
+    def _totals(self, changes: dict[int, Counts]) -> list[Counts]:
+        rejected = Counter(reject.position for reject in self.checked.rejects)
+        totals = [changes[delivery.position] for delivery in self.staged]
+        for delivery, counts in zip(self.staged, totals, strict=True):
+            counts.read = self.checked.rows_read[delivery.position]
+            counts.rejected = rejected[delivery.position]
+            counts.unchanged = counts.read - counts.added - counts.changed - counts.rejected
+        return totals

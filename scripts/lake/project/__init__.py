@@ -1,0 +1,1 @@
+"""The dbt project's own files: reading its YAML, and making a new project."""

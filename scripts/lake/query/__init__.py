@@ -1,0 +1,1 @@
+"""Reading and editing a lake by hand: `lake sql`, `lake.connect()` and other clients."""

@@ -1,0 +1,1 @@
+"""Quotes, parses and reasons about SQL. Nothing here knows where a lake is."""
