@@ -5,15 +5,16 @@ import duckdb
 import pytest
 
 from lake.ducklake import identity, storage
-from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import open_lakes
+from lake.ducklake.transactions import transaction, writer
 from lake.errors import LakeError
-from lake.query.edit import Change
+from lake.query.edit import Edit
 
 
 def put(project, value):
     settings = project.settings
-    note = Commit("sql", f"Put {value}")
+    note = Commit(Kind.SQL, f"Put {value}")
     with writer(settings, settings.prod) as con, transaction(con, settings, settings.prod, note):
         con.execute(f"create or replace table datalake.t as select {value} as value")
 
@@ -83,11 +84,11 @@ def test_a_copied_project_uses_its_own_files(project, tmp_path):
 
 def test_new_files_are_flushed_before_their_commit(project, monkeypatch):
     settings, flushed = project.settings, {}
-    with Change(settings, settings.prod, "One") as con:
+    with Edit(settings, settings.prod, "One") as con:
         con.execute("create table t as from range(10)")
     before = project.snapshot()
     monkeypatch.setattr(storage, "flush", lambda path: flushed.update({path: project.snapshot()}))
-    with Change(settings, settings.prod, "Two") as con:
+    with Edit(settings, settings.prod, "Two") as con:
         con.execute("insert into t values (10); delete from t where range = 3")
     files = set(settings.home.rglob("*.parquet"))
     assert len(files) == 3 and flushed.keys() >= files - {min(files)}

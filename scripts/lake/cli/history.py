@@ -9,6 +9,7 @@ import click
 from lake.cli.app import main, say, target_option
 from lake.cli.diff_report import print_diff, summary
 from lake.cli.terminal import format_option, print_table
+from lake.ducklake.commit import Kind
 from lake.errors import LakeError
 from lake.settings import load_settings
 from lake.text import counted
@@ -62,7 +63,7 @@ def _who(entry: "Entry") -> list[object]:
 
 
 def _why(entry: "Entry") -> str:
-    return (entry.snapshot.message or "").partition("\n")[0]
+    return (entry.snapshot.commit.message or "").partition("\n")[0]
 
 
 def _what(entry: "Entry") -> str:
@@ -88,12 +89,12 @@ def _as_object(entry: "Entry") -> dict[str, object]:
         "snapshot_id": snapshot.id,
         "time": snapshot.time.isoformat(),
         "author": snapshot.author,
-        "message": snapshot.message,
+        "message": snapshot.commit.message,
         "kind": snapshot.kind,
         "tables": entry.tables,
         "files": entry.files,
     }
-    return own | {name: value for name, value in snapshot.details.items() if name not in own}
+    return own | {name: value for name, value in snapshot.commit.details.items() if name not in own}
 
 
 @main.command()
@@ -165,7 +166,7 @@ def rollback(snapshot: str, yes: bool, dry_run: bool, message: str | None) -> No
         print_table(*summary(preview))
     else:
         say(f"Every table and view is already as in snapshot {goal}.")
-    for erasure in (each for each in undone if each.kind == "erase"):
+    for erasure in (each for each in undone if each.kind == Kind.ERASE):
         say(f"This brings back the rows erased in snapshot {erasure.id}. Erase them again after.")
     if dry_run:
         return

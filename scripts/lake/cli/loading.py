@@ -16,7 +16,7 @@ from lake.settings import Settings, load_settings
 from lake.text import counted
 
 if TYPE_CHECKING:
-    from lake.loading import Report
+    from lake.loading import LoadReport
 
 _LISTED = 10
 
@@ -57,7 +57,7 @@ def load(paths: tuple[str, ...], spark: str | None, **options: Any) -> None:
         run_load(settings, paths, reader=reader, **options)
 
 
-def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) -> "Report":
+def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) -> "LoadReport":
     """Loads with progress, and prints the report."""
     from lake import loading
 
@@ -67,7 +67,7 @@ def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) ->
     return report
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: "LoadReport") -> None:
     from lake.loading.report import ALREADY_LOADED
 
     _say_some(report.notices, limit=5 * _LISTED)

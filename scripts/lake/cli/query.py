@@ -85,9 +85,9 @@ def _read_standard_input() -> str:
 def _write(settings: Settings, target: str, text: str, message: str | None, style: str) -> None:
     import duckdb
 
-    from lake.query.edit import Change
+    from lake.query.edit import Edit
 
-    with Change(settings, settings.lake_for(target), message) as change:
+    with Edit(settings, settings.lake_for(target), message) as change:
         try:
             result = change.sql(text)
             # A reader that has seen enough, such as `head`, must not undo the change.

@@ -15,7 +15,7 @@ from lake.settings import load_settings
 from lake.text import counted
 
 if TYPE_CHECKING:
-    from lake.upkeep.maintain import Report
+    from lake.upkeep.maintain import MaintenanceReport
 
 
 @main.command()
@@ -59,7 +59,7 @@ def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
         )
 
 
-def _done(report: "Report", dry_run: bool) -> Iterator[str]:
+def _done(report: "MaintenanceReport", dry_run: bool) -> Iterator[str]:
     def did(past: str, verb: str, number: int, noun: str) -> str:
         return f"{f'Would {verb}' if dry_run else past} {counted(number, noun)}"
 

@@ -12,7 +12,7 @@ from dbt_common.invocation import get_invocation_id
 from lake.dbt import reporting
 from lake.dbt.code import Code
 from lake.dbt.nodes import Nodes, result_for
-from lake.ducklake import commits
+from lake.ducklake import transactions
 from lake.health import run_records
 from lake.incremental.link import Link
 from lake.incremental.run.publish import describe_run, publish
@@ -95,7 +95,7 @@ class Run:
 
     def close(self, error: BaseException | None) -> None:
         """Undoes whatever was not published, and says how things stand."""
-        commits.roll_back(self._con)
+        transactions.roll_back(self._con)
         lake = self._link.lake
         if self._outcome is None and lake.is_prod:
             # The storage may be the very thing that failed.

@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection as Connection
 from lake.ducklake import credentials, identity
 from lake.ducklake.locks import held_turn
 from lake.errors import LakeError, NoLakeError
+from lake.project import yaml_files
 from lake.settings import Lake, Settings
 from lake.sql.quoting import Value, literal
 
@@ -79,9 +80,10 @@ def configure(con: Connection, settings: Settings) -> None:
 
 
 def _has_source_on_s3(settings: Settings) -> bool:
-    """Readers need to know too, and cannot wait for dbt to parse the project."""
-    texts = (file.read_bytes() for file in (settings.root / "models").rglob("*.y*ml"))
-    return any(b"external_location" in text and b"s3://" in text for text in texts)
+    try:
+        return yaml_files.has_source_on_s3(settings.root)
+    except (LakeError, OSError):
+        return False  # A mistake in the project's YAML must not keep anyone from querying.
 
 
 def threads_and_memory(con: Connection) -> tuple[int, int]:

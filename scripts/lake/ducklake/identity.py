@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.metadata import metadata
 from lake.errors import LakeError
 from lake.settings import Lake
@@ -68,8 +69,7 @@ def create(con: Connection, lake: Lake, alias: str, author: str) -> None:
         create schema if not exists {alias}.{INTERNAL_SCHEMA};
         create view {alias}.{INTERNAL_SCHEMA}.about as
             select {FORMAT_VERSION} as format_version, '{lake_id}' as lake_id;
-        call {alias}.set_commit_message(
-            {literal(author)}, 'Create the lake', extra_info => '{{"kind": "create"}}');
+        {Commit(Kind.CREATE, "Create the lake").statement(alias, author)};
         commit
     """)
 

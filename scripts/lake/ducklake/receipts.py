@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
+from lake.ducklake.commit import Kind, has_kind
 from lake.settings import Lake, Settings
 
 
@@ -23,7 +24,7 @@ class Receipt:
         name: str,
         lakes: Iterable[Lake],
         inputs: object,
-        harmless: Sequence[str] = ("maintain",),
+        harmless: Sequence[Kind] = (Kind.MAINTAIN,),
     ) -> None:
         self._path = settings.home / f"nothing-to-{name}.json"
         self._is_usable = settings.catalog == "sqlite"
@@ -48,17 +49,16 @@ class Receipt:
                 self._path.write_text(json.dumps([self._inputs, marks, outcome]))
 
 
-def _last_change(lake: Lake, harmless: Sequence[str]) -> str:
+def _last_change(lake: Lake, harmless: Sequence[Kind]) -> str:
     assert lake.catalog_file
-    others = " and ".join(["instr(coalesce(commit_extra_info, ''), ?) != 1"] * len(harmless))
     query = f"""
         select snapshot_id || ' ' || snapshot_time || ' ' || coalesce(commit_extra_info, '')
         from ducklake_snapshot_changes join ducklake_snapshot using (snapshot_id)
-        where {others} or changes_made like '%dropped%'
+        where not {has_kind(*harmless)} or changes_made like '%dropped%'
         order by snapshot_id desc limit 1
     """
     address = f"{lake.catalog_file.as_uri()}?mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True, timeout=0)) as db:
-        for (change,) in db.execute(query, [f'{{"kind": "{kind}"' for kind in harmless]):
+        for (change,) in db.execute(query):
             return str(change)
     return ""

@@ -1,11 +1,9 @@
 """A lake's snapshots, and the one that a number or a time names."""
 
-import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-from lake.ducklake import stages
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
 from lake.settings import Lake
@@ -21,18 +19,17 @@ class Snapshot:
     id: int
     time: datetime  # in UTC
     author: str | None
-    message: str | None
-    details: dict[str, Any]  # what `writing.Commit` recorded; empty for other clients' commits
+    commit: Commit
     changes: dict[str, list[str]]  # DuckLake's own list, such as {"tables_inserted_into": ["7"]}
 
     @property
-    def kind(self) -> str | None:
-        return self.details.get("kind")
+    def kind(self) -> Kind | None:
+        return self.commit.kind
 
     @property
     def is_hidden(self) -> bool:
         """DuckLake's empty first snapshot, and the work in progress of a distributed build."""
-        return self.id == 0 or self.kind == stages.KIND
+        return self.id == 0 or self.kind == Kind.STAGE
 
     @property
     def is_compaction(self) -> bool:
@@ -46,12 +43,12 @@ def snapshots(con: Connection, lake: Lake) -> list[Snapshot]:
     """Every kept snapshot, oldest first."""
     found = con.execute(f"""
         select
-            snapshot_id, snapshot_time::timestamp, author, commit_message,
-            if(try(json_type(commit_extra_info)) = 'OBJECT', commit_extra_info, '{{}}'), changes
+            snapshot_id, snapshot_time::timestamp, author, commit_message, commit_extra_info,
+            changes
         from {lake.alias}.snapshots() order by snapshot_id
     """).fetchall()
     return [
-        Snapshot(id_, time.replace(tzinfo=UTC), author, message, json.loads(extra), changes or {})
+        Snapshot(id_, time.replace(tzinfo=UTC), author, Commit.read(message, extra), changes or {})
         for id_, time, author, message, extra, changes in found
     ]
 

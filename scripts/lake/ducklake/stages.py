@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 
 import duckdb
 
-from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
+from lake.ducklake.transactions import transaction, writer
 from lake.errors import LakeError
 from lake.settings import Lake, Settings
 from lake.sql.quoting import ident
 
 PREFIX = "_lake_stage_"
-KIND = "stage"  # of the snapshots that make, fill and drop them
 
 
 def new_name() -> str:
@@ -34,7 +34,7 @@ def find(con: Connection, lake: Lake) -> list[str]:
 def drop_all(con: Connection, settings: Settings, lake: Lake) -> int:
     """Call it in the load turn, which every Spark run holds. Returns how many there were."""
     if tables := find(con, lake):
-        with transaction(con, settings, lake, Commit(KIND, "Drop what a Spark run staged")):
+        with transaction(con, settings, lake, Commit(Kind.STAGE, "Drop what a Spark run staged")):
             for table in tables:
                 con.execute(f"drop table {table}")
     return len(tables)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lake.ducklake.connection import Connection
-from lake.history.shapes import Column
+from lake.history.shapes import StoredColumn
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import ident
 
@@ -47,7 +47,7 @@ def compare(
     con: Connection,
     before: str,
     after: str,
-    shared: Sequence[tuple[Column, Column]],
+    shared: Sequence[tuple[StoredColumn, StoredColumn]],
     key: Sequence[str],
     samples: int,
 ) -> RowChanges:
@@ -147,7 +147,7 @@ def _by_whole_row(
     return RowChanges(added=added or 0, removed=removed or 0, samples=picked)
 
 
-def _comparable(old: Column, new: Column) -> str:
+def _comparable(old: StoredColumn, new: StoredColumn) -> str:
     """A retyped column is compared as text, unless both types are numbers or both are times."""
     kinds = [column.type.partition("(")[0] for column in (old, new)]
     numbers = all(kind.endswith(_NUMBERS) for kind in kinds)

@@ -14,7 +14,7 @@ from lake.history import deltas
 from lake.history.compare import RowChanges, compare, count_rows, is_unique
 from lake.history.deltas import Version
 from lake.history.keys import DeclaredKeys
-from lake.history.shapes import Column, Relation, check_names, columns_of, is_named, shape_at
+from lake.history.shapes import Relation, StoredColumn, check_names, columns_of, is_named, shape_at
 from lake.settings import Lake, Settings
 
 Pair = tuple[Version | None, Version | None]
@@ -199,7 +199,7 @@ class _Differ:
         self,
         result: TableDiff,
         relation: Relation,
-        shared: list[tuple[Column, Column]],
+        shared: list[tuple[StoredColumn, StoredColumn]],
         sides: list[str],
     ) -> list[str]:
         names = {column.name.lower(): column.name for column, _ in shared}

@@ -6,11 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from lake.errors import LakeError
 from lake.history.shapes import Relation
-from lake.loading.declare.declarations import landing_tables, model_folders
+from lake.loading.declare.declarations import landing_tables
+from lake.project import yaml_files
 
 
 @dataclass
@@ -30,20 +29,16 @@ class DeclaredKeys:
 
     @cached_property
     def _models(self) -> dict[str, Sequence[str]]:
-        folders = [*model_folders(self.root), self.root / "seeds", self.root / "snapshots"]
         keys: dict[str, Sequence[str]] = {}
-        for path in sorted(path for folder in folders for path in folder.rglob("[!.]*.y*ml")):
+        for file, document in yaml_files.property_files(self.root, "model", "seed", "snapshot"):
             try:
-                keys |= dict(_keys_in(yaml.load(path.read_bytes(), _SAFE_LOADER) or {}))
-            except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
+                keys |= dict(_keys_in(document))
+            except (AttributeError, KeyError, TypeError) as error:
                 raise LakeError(
-                    f"Cannot read the keys in {path.relative_to(self.root)}: {error}\n"
+                    f"Cannot read the keys in {file}: {error}\n"
                     "Fix the file (`dbt parse` says more), or give --key."
                 ) from None
         return keys
-
-
-_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def _keys_in(document: dict[str, Any]) -> Iterator[tuple[str, Sequence[str]]]:

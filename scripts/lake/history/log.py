@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lake.ducklake import stages
+from lake.ducklake.commit import Kind
 from lake.ducklake.connection import Connection, open_lakes
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.metadata import metadata
@@ -41,7 +42,7 @@ def history(
             check_names((name for spans in names.values() for _, name in spans), [table])
             entries = [e for e in entries if any(is_named(name, table) for name in e.tables)]
         entries = entries[:limit]
-        _add_files(con, lake, [entry for entry in entries if entry.snapshot.kind == "load"])
+        _add_files(con, lake, [entry for entry in entries if entry.snapshot.kind == Kind.LOAD])
     for entry in entries:
         entry.tables = [name for name in entry.tables if name.partition(".")[0] != INTERNAL_SCHEMA]
         entry.files = [file for file in entry.files if not table or is_named(file["table"], table)]
@@ -72,7 +73,7 @@ def _changed(snapshot: Snapshot, names: dict[str, list[tuple[int, str]]]) -> lis
 
 def _add_files(con: Connection, lake: Lake, loads: list[Entry]) -> None:
     ledger = f"{INTERNAL_SCHEMA}.ledger"
-    pending = {e.snapshot.details.get("load_id"): e for e in loads if ledger in e.tables}
+    pending = {e.snapshot.commit.details.get("load_id"): e for e in loads if ledger in e.tables}
     # A rollback takes loads out of the ledger, so each is read from a snapshot that has it.
     while pending:
         newest = next(iter(pending))

@@ -10,7 +10,7 @@ import duckdb
 
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
-from lake.history.shapes import Column, Name, Relation, Shape
+from lake.history.shapes import Name, Relation, Shape, StoredColumn
 from lake.sql.quoting import ident, literal
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,11 @@ def missing(now: Shape, wanted: Shape) -> list[Relation]:
 
 
 def reshape(
-    con: Connection, alias: str, now: Shape, wanted: Shape, columns: Mapping[Name, list[Column]]
+    con: Connection,
+    alias: str,
+    now: Shape,
+    wanted: Shape,
+    columns: Mapping[Name, list[StoredColumn]],
 ) -> None:
     """The `missing` tables are made empty, with their `columns`. The others keep their rows."""
     for relation in missing(wanted, now):
@@ -65,7 +69,7 @@ def checksum(con: Connection, source: str) -> tuple[int, int | None]:
     return rows, total
 
 
-def _create(alias: str, relation: Relation, columns: list[Column]) -> str:
+def _create(alias: str, relation: Relation, columns: list[StoredColumn]) -> str:
     if relation.query is not None:
         names = f"({relation.aliases})" if relation.aliases else ""
         return f"create view {relation.sql(alias)} {names} as {_in_lake(relation.query, alias)}"

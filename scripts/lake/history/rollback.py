@@ -1,11 +1,12 @@
 """Returns a lake to an earlier state, as one new snapshot."""
 
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection, new_connection, open_lakes
 from lake.ducklake.inventory import LakeFile, lake_files
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import current_snapshot
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, Snapshot, resolve, snapshots
+from lake.ducklake.transactions import transaction
 from lake.errors import LakeError
 from lake.history import deltas, reshape
 from lake.history.compare import alike, count_rows, unmatched
@@ -44,7 +45,7 @@ def rollback(
             )
         con.execute(f"{DISTRUST_STATISTICS}; use {lake.alias}")
         text = f"Roll back to snapshot {then}" + (f": {message}" if message else "")
-        with transaction(con, settings, lake, Commit("rollback", text, {"to_snapshot": then})):
+        with transaction(con, settings, lake, Commit(Kind.ROLLBACK, text, {"to_snapshot": then})):
             _restore(con, lake, now, then)
         return now, current_snapshot(con, lake)
 

@@ -27,7 +27,7 @@ class Field(NamedTuple):
     default: str | None
 
 
-class Column(NamedTuple):
+class StoredColumn(NamedTuple):
     name: str
     type: str
     nullable: bool
@@ -149,9 +149,9 @@ def shape_at(con: Connection, lake: Lake, snapshot: int) -> Shape:
     return Shape(set(schemas.values()), dict(sorted(relations.items())), macros)
 
 
-def columns_of(con: Connection, source: str) -> list[Column]:
+def columns_of(con: Connection, source: str) -> list[StoredColumn]:
     return [
-        Column(name, kind, null == "YES", None if default == "NULL" else default)
+        StoredColumn(name, kind, null == "YES", None if default == "NULL" else default)
         for name, kind, null, _, default, _ in con.execute(f"describe from {source}").fetchall()
     ]
 

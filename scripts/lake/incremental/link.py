@@ -1,5 +1,6 @@
 """The lakes that one run or dbt command works on, and its connection to them."""
 
+from lake.ducklake.commit import Kind, has_kind
 from lake.ducklake.connection import Connection, attach, configure
 from lake.ducklake.guard import Guard
 from lake.ducklake.metadata import current_snapshot, metadata
@@ -69,7 +70,7 @@ class Link:
         """Where prod's marts agree with its landing tables, unless a run may need a newer table."""
         [(built, reshaped)] = self.con.execute(f"""
             select
-                max(snapshot_id) filter (starts_with(commit_extra_info, '{{"kind": "build"')),
+                max(snapshot_id) filter ({has_kind(Kind.BUILD)}),
                 max(snapshot_id) filter (regexp_matches(changes_made, '(created|altered)_table:'))
             from {metadata(prod, "snapshot_changes")}
         """).fetchall()

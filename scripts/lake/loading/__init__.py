@@ -3,6 +3,6 @@
 from lake.loading.declare.declarations import landing_tables
 from lake.loading.declare.tables import Column, LandingTable
 from lake.loading.load import load
-from lake.loading.report import Report
+from lake.loading.report import LoadReport
 
-__all__ = ["Column", "LandingTable", "Report", "landing_tables", "load"]
+__all__ = ["Column", "LandingTable", "LoadReport", "landing_tables", "load"]

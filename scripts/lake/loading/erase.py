@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lake.ducklake import commits, connection, metadata
+from lake.ducklake import connection, metadata, transactions
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
 from lake.loading.check.rows import check
@@ -54,12 +55,12 @@ def erase(
             wanted = _read_keys(con, settings, workspace, table, keys, files)
             if dry_run:
                 return _count(con, lake, table, wanted)
-        with commits.writer(settings, lake, "load") as con:
+        with transactions.writer(settings, lake, "load") as con:
             erased = _count(con, lake, table, wanted)
             if erased.rows:
                 # The keys stay out of the message, which outlives the rows.
-                note = commits.Commit("erase", f"Erase {counted(erased.rows, 'row')} from {table}")
-                with commits.transaction(con, settings, lake, note):
+                note = Commit(Kind.ERASE, f"Erase {counted(erased.rows, 'row')} from {table}")
+                with transactions.transaction(con, settings, lake, note):
                     con.execute(f"delete from {_matching(lake, table, wanted)}")
                 erased.snapshot = metadata.current_snapshot(con, lake)
             return erased

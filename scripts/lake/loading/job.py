@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from lake.ducklake import commits, connection, metadata
+from lake.ducklake import connection, metadata, transactions
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.locks import writer_turn
@@ -19,7 +20,7 @@ from lake.loading.declare.tables import LandingTable, Stamp
 from lake.loading.formats.layouts import Delivery
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader
-from lake.loading.report import Counts, Report, TableReport
+from lake.loading.report import Counts, LoadReport, TableReport
 from lake.loading.select import ledger, skipping
 from lake.loading.select.files import File
 from lake.loading.workspace import Workspace
@@ -36,7 +37,7 @@ class Job:
     workspace: Workspace
     reader: Reader
     offered: Mapping[LandingTable, list[File]]
-    report: Report
+    report: LoadReport
     force: bool
     max_rejects: int
     progress: Callable[[str], None]
@@ -125,9 +126,9 @@ class Job:
         if not any(landing.deliveries or landing.notices for landing in landings):
             return [[] for _ in landings]
         stamp = self.stamp
-        note = commits.Commit("load", _message(landings), {"load_id": stamp.load_id})
+        note = Commit(Kind.LOAD, _message(landings), {"load_id": stamp.load_id})
         counts = []
-        with commits.transaction(con, self.settings, self.lake, note):
+        with transactions.transaction(con, self.settings, self.lake, note):
             for landing in landings:
                 if streamed := landing.deliveries[: len(landing.streamed)]:
                     self.progress(_step("Landing", landing.table, streamed))

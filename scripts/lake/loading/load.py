@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lake.ducklake.commit import Kind
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
 from lake.loading.declare.declarations import landing_tables, of_source
 from lake.loading.faults import SHOWN, ending_with, printable
-from lake.loading.report import ALREADY_LOADED, Report, TableReport
+from lake.loading.report import ALREADY_LOADED, LoadReport, TableReport
 from lake.loading.select.files import find_files
 from lake.loading.select.matching import match_files
 from lake.settings import Settings
@@ -30,7 +31,7 @@ def load(
     max_rejects: int = 0,
     reader: "Reader | None" = None,
     progress: Callable[[str], None] = lambda step: None,
-) -> Report:
+) -> LoadReport:
     """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
     lake = settings.lake_for(target)
     tables = of_source(landing_tables(settings.root), source)
@@ -44,8 +45,8 @@ def load(
     sources = {table.source for table in offered}
     # A source's other tables come too, so that a changed declaration reaches all of them.
     offered = {table: offered.get(table, []) for table in tables if table.source in sources}
-    report = Report(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
-    receipt = Receipt(settings, f"load-{lake.name}", [lake], offered, ("build", "maintain"))
+    report = LoadReport(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
+    receipt = Receipt(settings, f"load-{lake.name}", [lake], offered, (Kind.BUILD, Kind.MAINTAIN))
     if not force and (skipped := receipt.read()) is not None:
         report.tables = [TableReport(t, {}, skipped[str(t)]) for t in offered if str(t) in skipped]
         return report

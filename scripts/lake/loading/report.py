@@ -32,7 +32,7 @@ class TableReport:
 
 
 @dataclass
-class Report:
+class LoadReport:
     load_id: str
     dry_run: bool
     tables: list[TableReport] = field(default_factory=list)

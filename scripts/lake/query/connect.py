@@ -7,7 +7,7 @@ from lake.ducklake.connection import Connection, attach, open_lakes
 from lake.ducklake.metadata import is_attached
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
 from lake.errors import LakeError
-from lake.query.edit import Change, use
+from lake.query.edit import Edit, use
 from lake.settings import Lake, Settings, load_settings
 
 
@@ -26,7 +26,7 @@ def connect(
     write: Literal[True],
     message: str | None = ...,
     project: str | Path | None = ...,
-) -> Change: ...
+) -> Edit: ...
 def connect(
     target: str = "prod",
     *,
@@ -34,7 +34,7 @@ def connect(
     write: bool = False,
     message: str | None = None,
     project: str | Path | None = None,
-) -> Connection | Change:
+) -> Connection | Edit:
     """A read-only DuckDB connection with the lake attached, as it is now or was `at` a moment.
 
     >>> lake.connect().sql("from marts.fct_store_days").df()
@@ -50,7 +50,7 @@ def connect(
         return con.execute("set python_enable_replacements = true")  # The caller's data frames.
     if at is not None:
         raise LakeError("The past cannot be changed. To return to it, use `lake rollback`.")
-    return Change(settings, settings.lake_for(target), message, frames=True)
+    return Edit(settings, settings.lake_for(target), message, frames=True)
 
 
 def reader(settings: Settings, target: str = "prod", at: Moment | None = None) -> Connection:

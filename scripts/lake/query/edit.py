@@ -8,10 +8,11 @@ import duckdb
 from duckdb import DuckDBPyRelation as Relation
 
 from lake.ducklake import identity
-from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection, attach, exists, no_lake
 from lake.ducklake.guard import Guard, refuse
 from lake.ducklake.metadata import current_snapshot
+from lake.ducklake.transactions import transaction, writer
 from lake.errors import LakeError
 from lake.settings import Lake, Settings
 from lake.sql.quoting import ident
@@ -34,7 +35,7 @@ def attach_existing(con: Connection, settings: Settings, lake: Lake) -> None:
     attach(con, settings, lake, writable=True)
 
 
-class Change:
+class Edit:
     """A `with` block in the writer's turn. It is committed at the end, unless it raises."""
 
     snapshot: int | None = None  # set at the end, if anything changed
@@ -44,7 +45,7 @@ class Change:
     ) -> None:
         """With `frames`, a query may name the caller's data frames."""
         self._settings, self._lake, self._frames = settings, lake, frames
-        self._note = Commit("sql", message or "Change by hand")
+        self._note = Commit(Kind.SQL, message or "Change by hand")
         self._guard: Guard | None = None
 
     def __enter__(self) -> Self:

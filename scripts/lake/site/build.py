@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import yaml
-
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError, NoLakeError
+from lake.project import yaml_files
 from lake.settings import Settings
 from lake.site import output
 from lake.site.artifacts import Artifacts, NotBuiltError, add_sizes, generate
@@ -83,7 +82,7 @@ def _plot(con: Connection, artifacts: Artifacts, query: Query, problems: list[st
 
 def _project_assets(root: Path) -> dict[str, bytes]:
     """The pictures in dbt's `asset-paths`, which descriptions may show."""
-    project = yaml.safe_load((root / "dbt_project.yml").read_bytes())
+    project = yaml_files.project_config(root)
     return {
         file.relative_to(root).as_posix(): file.read_bytes()
         for folder in project.get("asset-paths") or []

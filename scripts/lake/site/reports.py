@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import yaml
 
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
+from lake.project import yaml_files
 from lake.site import charts
 from lake.site.artifacts import Artifacts
 from lake.site.charts import Chart, Plot
@@ -40,7 +40,7 @@ def read_reports(root: Path) -> list[Report]:
             if path.stem.lower() in (*_BUILT_IN_PAGES, *reports):
                 raise LakeError(f"The site already has a page named {path.stem}. Rename the file.")
             reports[path.stem.lower()] = _report(root, path)
-        except (LakeError, yaml.YAMLError) as error:
+        except LakeError as error:
             raise LakeError(f"reports/{path.name}: {error} No site was written.") from None
     return list(reports.values())
 
@@ -59,7 +59,7 @@ def run_query(con: Connection, artifacts: Artifacts, query: Query) -> Plot:
 def _report(root: Path, path: Path) -> Report:
     if not re.fullmatch(r"[\w -]+", path.stem):
         raise LakeError("Name the file with letters, digits, spaces, - and _ only.")
-    node = _mapping(yaml.safe_load(path.read_bytes()), ("title", "description", "charts"))
+    node = _mapping(yaml_files.read_yaml(root, path), ("title", "description", "charts"))
     if not isinstance(node.get("charts"), list):
         raise LakeError("It needs a list named `charts`.")
     queries = []

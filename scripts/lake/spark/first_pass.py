@@ -15,9 +15,10 @@ from lake.dbt.code import relation_of
 from lake.dbt.nodes import Nodes, result_for, storable
 from lake.dbt.run import Run
 from lake.ducklake import stages
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.metadata import current_snapshot
+from lake.ducklake.transactions import transaction
 from lake.incremental.link import Link
 from lake.incremental.refresh import table_refresh
 from lake.incremental.refresh.split import Split
@@ -66,7 +67,7 @@ class _StagingNodes(Nodes):
         hidden = table._replace(name=stages.new_name())
         with new_connection(link.settings) as outside:
             attach(outside, link.settings, link.lake, writable=True)
-            note = Commit(stages.KIND, f"Stage {node.name}")
+            note = Commit(Kind.STAGE, f"Stage {node.name}")
             with transaction(outside, link.settings, link.lake, note):
                 outside.execute(f"create schema if not exists {ident(node.database, node.schema)}")
                 with self._as_empty_table(node, hidden.name, outside):
@@ -89,7 +90,7 @@ class _StagingNodes(Nodes):
             recipe = tracker.view(view)
             if recipe and (own := table_refresh.declared_split(tracker, recipe)):
                 staged[view] = hidden._replace(name=stages.new_name())
-                note = Commit(stages.KIND, f"Stage {recipe.name}")
+                note = Commit(Kind.STAGE, f"Stage {recipe.name}")
                 with transaction(outside, link.settings, link.lake, note):
                     outside.execute(f"create table {staged[view].sql} as {self._no_rows(view.sql)}")
                 self._fill(outside, own, staged[view])

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from lake.ducklake import stages
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
+from lake.ducklake.transactions import transaction
 from lake.loading.check.rows import Checked, check
 from lake.loading.declare.tables import LandingTable, Stamp
 from lake.loading.formats.layouts import Delivery
@@ -57,7 +58,7 @@ class _SparkReader(Reader):
     ) -> Checked:
         settings = self._spark.settings
         hidden = ident(settings.prod.alias, table.schema, stages.new_name())
-        with transaction(con, settings, settings.prod, Commit(stages.KIND, f"Stage {table}")):
+        with transaction(con, settings, settings.prod, Commit(Kind.STAGE, f"Stage {table}")):
             con.execute(f"create schema if not exists {ident(settings.prod.alias, table.schema)}")
             con.execute(f"create table {hidden} ({packed_columns(table)})")
         work = partial(_check, settings, table, max_rejects, stamp, hidden)

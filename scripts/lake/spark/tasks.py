@@ -1,6 +1,5 @@
 """What every task on an executor needs: a connection, safe errors, and a write that counts once."""
 
-import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +7,8 @@ from typing import Any
 
 import duckdb
 
-from lake.ducklake import commits, credentials, stages
+from lake.ducklake import credentials, transactions
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.errors import LakeError, describe
 from lake.loading.faults import Refusal
@@ -62,19 +62,20 @@ def insert_once(
 ) -> int:
     """Commits one part's rows unless another attempt has, and returns how many they are."""
     lake = settings.prod
-    note = commits.Commit(stages.KIND, f"Stage part {part}", {"table": table, "part": part})
-    marker = json.dumps({"kind": note.kind, **note.details})
+    note = Commit(Kind.STAGE, f"Stage part {part}", {"table": table, "part": part})
     con.execute("begin")
     rows = sum(con.execute(f"insert into {table} {query}").fetchall()[0][0] for query in queries)
     with credentials.postgres_client(settings) as client:
         # An attempt that Spark has given up for lost may still be running.
         client.execute(f"select pg_advisory_lock({zlib.crc32(table.encode())})")
         changes = ident(lake.metadata_schema, "ducklake_snapshot_changes")
-        done = client.execute(f"select from {changes} where commit_extra_info = %s", [marker])
+        done = client.execute(
+            f"select from {changes} where commit_extra_info = %s", [note.extra_info]
+        )
         if done.rowcount:
-            commits.roll_back(con)
+            transactions.roll_back(con)
         else:
-            commits.commit(con, settings, lake, note)
+            transactions.commit(con, settings, lake, note)
     return int(rows)
 
 

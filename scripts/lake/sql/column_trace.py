@@ -15,7 +15,7 @@ _FILTERS = {"where_clause", "group_expressions", "having", "qualify", "sample"}
 
 
 @dataclass(frozen=True)
-class Column:
+class TracedColumn:
     # The column that it only renames, if that is of the first input in each from clause.
     origin: tuple[Relation, str] | None = None
     kind: str | None = None  # its type, if it only renames a column
@@ -24,12 +24,12 @@ class Column:
 
 @dataclass(frozen=True)
 class Rows:
-    columns: Mapping[str, Column] | None = None  # all of them, by lower-case name, if known
+    columns: Mapping[str, TracedColumn] | None = None  # all of them, by lower-case name, if known
     source: Relation | None = None  # each row stands for a different row of this input
     keeps: Relation | None = None  # each row of this input is there, once or more
 
-    def __getitem__(self, name: str) -> Column:
-        return (self.columns or {}).get(name.strip('"').lower(), Column())
+    def __getitem__(self, name: str) -> TracedColumn:
+        return (self.columns or {}).get(name.strip('"').lower(), TracedColumn())
 
 
 Sources = list[tuple[str, Rows]]  # a from clause, by alias
@@ -37,7 +37,9 @@ Inputs = Callable[[Relation], Rows]
 
 
 def as_input(relation: Relation, types: Mapping[str, str], unique: Container[str] = ()) -> Rows:
-    columns = {name: Column((relation, name), kind, name in unique) for name, kind in types.items()}
+    columns = {
+        name: TracedColumn((relation, name), kind, name in unique) for name, kind in types.items()
+    }
     return Rows(columns or None, source=relation, keeps=relation)
 
 
@@ -50,7 +52,7 @@ def trace(node: Tree | None, inputs: Inputs) -> Rows:
     if len(node.get("group_sets", [])) > 1 or any(map(_spreads, node["select_list"])):
         return Rows()
     groups = [group.get("column_names") for group in node.get("group_expressions", [])]
-    columns: list[tuple[str, Column]] = []
+    columns: list[tuple[str, TracedColumn]] = []
     for output in node["select_list"]:
         if output["class"] == "STAR":
             for _, rows in _named(sources, output.get("relation_name")):
@@ -125,7 +127,9 @@ def _join(join: Tree, left: Sources, right: Sources) -> Sources:
     ]
 
 
-def _equated(join: Tree, left: Sources, right: Sources) -> Iterator[tuple[Column, Column]]:
+def _equated(
+    join: Tree, left: Sources, right: Sources
+) -> Iterator[tuple[TracedColumn, TracedColumn]]:
     for name in join.get("using_columns", []):
         column = {"column_names": [name]}
         yield _resolve(column, left), _resolve(column, right)
@@ -153,13 +157,13 @@ def _named(sources: Sources, alias: str | None) -> Sources:
     return found or [("", Rows())]
 
 
-def _resolve(expression: Tree, sources: Sources) -> Column:
+def _resolve(expression: Tree, sources: Sources) -> TracedColumn:
     *owner, name = expression.get("column_names", [""])
     if len(owner) > 1:
-        return Column()
+        return TracedColumn()
     holders = [
         rows
         for _, rows in _named(sources, owner[0] if owner else None)
         if rows.columns is None or name.lower() in rows.columns
     ]
-    return holders[0][name] if len(holders) == 1 else Column()
+    return holders[0][name] if len(holders) == 1 else TracedColumn()

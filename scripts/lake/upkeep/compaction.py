@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit, Kind, has_kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.inventory import LakeFile, lake_files
 from lake.ducklake.metadata import metadata
 from lake.ducklake.snapshots import snapshots
+from lake.ducklake.transactions import transaction
 from lake.errors import LakeError
 from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
@@ -38,7 +39,7 @@ def plan(con: Connection, lake: Lake, *, purge: bool, only_under: int | None = N
     small = only_under or SMALL_FILE
     kept = snapshots(con, lake)
     now = kept[-1].id
-    erased_at = max((each.id for each in kept if each.kind == "erase"), default=0)
+    erased_at = max((each.id for each in kept if each.kind == Kind.ERASE), default=0)
     tables = {each.id: each for each in shape_at(con, lake, now).relations.values()}
     live = [f for f in lake_files(con, lake) if f.is_read_at(now) and f.table_id in tables]
     deleted = {file.data_file_id: file.rows for file in live if file.is_delete_file}
@@ -69,7 +70,7 @@ def compact(con: Connection, settings: Settings, lake: Lake, work: Plan) -> None
     if work.rewrites:
         _rewrite(con, settings, lake, work.rewrites)
     if work.merges:
-        with transaction(con, settings, lake, Commit("maintain", "Merge small files")):
+        with transaction(con, settings, lake, Commit(Kind.MAINTAIN, "Merge small files")):
             con.execute(
                 f"call ducklake_merge_adjacent_files('{lake.alias}', max_file_size => {work.small})"
             ).fetchall()
@@ -82,7 +83,7 @@ def _rewrite(
     # Not ducklake_rewrite_data_files: when a file's column is all null, DuckLake 1.0 forgets that
     # column's range there, and after the next insert filters silently miss the older rows.
     done_whole: set[int] = set()
-    with transaction(con, settings, lake, Commit("maintain", "Rewrite files with deleted rows")):
+    with transaction(con, settings, lake, Commit(Kind.MAINTAIN, "Rewrite files with deleted rows")):
         for relation, files in rewrites:
             if relation.id in done_whole:
                 continue
@@ -103,5 +104,5 @@ def _rewrite(
     [(committed,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()
     con.execute(f"""
         update {metadata(lake, "snapshot_changes")} set changes_made = {literal(label)}
-        where snapshot_id = {literal(committed)} and commit_extra_info like '%"maintain"%'
+        where snapshot_id = {literal(committed)} and {has_kind(Kind.MAINTAIN)}
     """)

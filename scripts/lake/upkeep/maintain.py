@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from lake.ducklake import stages, storage
+from lake.ducklake.commit import Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import lake_files, table_folders
 from lake.ducklake.locks import writer_turn
@@ -22,7 +23,7 @@ _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold f
 
 
 @dataclass
-class Report:
+class MaintenanceReport:
     stages_dropped: int = 0  # tables left by Spark runs that died
     files_compacted: int = 0
     files_written: int = 0
@@ -36,7 +37,7 @@ class Report:
     catalog_in_use: bool = False  # so its free space was not wiped
 
 
-def preview(settings: Settings, lake: Lake, keep_days: int) -> Report:
+def preview(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport:
     """What `maintain` would do, if no other client were in the way. Changes nothing."""
     with new_connection(settings) as con:
         attach(con, settings, lake)
@@ -60,7 +61,7 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> Report:
         folders = set(table_folders(con, lake).values())
         found = leftovers.sort_out(lake, stored, needed, retired, folders, _cutoff(keep_days))
         doomed = [*found.retired, *found.orphans, *found.records, *leftovers.scratch(settings)]
-        return Report(
+        return MaintenanceReport(
             stages_dropped=len(staged),
             files_compacted=len(work.files),
             snapshots_expired=expired,
@@ -70,12 +71,12 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> Report:
         )
 
 
-def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
+def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport:
     """With `keep_days` 0, nothing that was ever deleted stays in a file or in the catalog.
 
     Each step commits by itself and leaves a whole lake, so a rerun finishes an interrupted one.
     """
-    report, cutoff, purge = Report(), _cutoff(keep_days), keep_days == 0
+    report, cutoff, purge = MaintenanceReport(), _cutoff(keep_days), keep_days == 0
     with writer_turn(settings, lake), new_connection(settings) as con:
         # Room is made before compaction needs any, so that this helps on a full disk.
         _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
@@ -85,7 +86,7 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
             report.stages_dropped = stages.drop_all(con, settings, lake)
             old = _expired(snapshots(con, lake), keep_days)
             # An erasure's snapshot is what tells compaction to rewrite the files.
-            done_with = list(takewhile(lambda each: purge or each.kind != "erase", old))
+            done_with = list(takewhile(lambda each: purge or each.kind != Kind.ERASE, old))
             _expire(con, lake, done_with, report, purge=purge)
         _delete_files(con, settings, lake, folders, cutoff, report)
         with _attached(con, settings, lake):
@@ -99,7 +100,12 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> Report:
 
 
 def _expire(
-    con: Connection, lake: Lake, old: list[Snapshot], report: Report, *, purge: bool = False
+    con: Connection,
+    lake: Lake,
+    old: list[Snapshot],
+    report: MaintenanceReport,
+    *,
+    purge: bool = False,
 ) -> None:
     if versions := literals(snapshot.id for snapshot in old):
         con.execute(
@@ -143,7 +149,7 @@ def _tables_dropped_by(
 
 
 def _compact(
-    con: Connection, settings: Settings, lake: Lake, report: Report, *, purge: bool
+    con: Connection, settings: Settings, lake: Lake, report: MaintenanceReport, *, purge: bool
 ) -> None:
     def live() -> dict[str, int]:
         files = lake_files(con, lake)
@@ -165,7 +171,7 @@ def _delete_files(
     lake: Lake,
     folders: set[str],
     cutoff: datetime,
-    report: Report,
+    report: MaintenanceReport,
 ) -> None:
     stored = storage.list_files(settings, lake.data_path)
 
@@ -192,7 +198,7 @@ def _delete_files(
 
 
 def _delete(
-    settings: Settings, folder: str, files: list[storage.StoredFile], report: Report
+    settings: Settings, folder: str, files: list[storage.StoredFile], report: MaintenanceReport
 ) -> None:
     storage.delete_files(settings, folder, (file.name for file in files))
     report.files_deleted += len(files)

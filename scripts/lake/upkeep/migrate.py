@@ -8,11 +8,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import attach, enable_s3, load_extension, new_connection, open_lakes
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import current_snapshot
+from lake.ducklake.transactions import transaction
 from lake.errors import LakeError
 from lake.history import reshape
 from lake.history.shapes import columns_of, shape_at
@@ -66,7 +67,7 @@ def migrate(old: Settings, settings: Settings) -> dict[str, int]:
             columns = {name: columns_of(con, each.sql(_OLD)) for name, each in tables.items()}
             con.execute(f"use {lake.alias}")
             counts = {}
-            with transaction(con, settings, lake, Commit("migrate", "Copy in an embedded lake")):
+            with transaction(con, settings, lake, Commit(Kind.MIGRATE, "Copy in an embedded lake")):
                 keep = replace(present, schemas=present.schemas & wanted.schemas, macros={})
                 reshape.reshape(con, lake.alias, keep, wanted, columns)
                 for table in tables.values():

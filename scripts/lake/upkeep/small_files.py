@@ -4,9 +4,10 @@ import logging
 
 import duckdb
 
-from lake.ducklake.commits import writer
+from lake.ducklake.commit import Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.metadata import metadata
+from lake.ducklake.transactions import writer
 from lake.errors import LakeError, describe
 from lake.settings import Lake, Settings
 
@@ -35,7 +36,7 @@ def tidy(settings: Settings) -> None:
     try:
         with writer(settings, lake) as con:
             # If a load has come first, merging would hide from the next build what it changed.
-            if [each for each in snapshots(con, lake) if not each.is_hidden][-1].kind == "build":
+            if [each for each in snapshots(con, lake) if not each.is_hidden][-1].kind == Kind.BUILD:
                 work = compaction.plan(con, lake, purge=False, only_under=_TINY_FILE)
                 compaction.compact(con, settings, lake, work)
                 log.info("Merged %d small files.", len(work.files))

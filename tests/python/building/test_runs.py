@@ -9,7 +9,7 @@ import pytest
 
 import lake
 from lake.ducklake.locks import writer_turn
-from lake.query.edit import Change
+from lake.query.edit import Edit
 from support import Project
 
 SOURCE = {
@@ -32,7 +32,7 @@ def set_up(project):
     project.write("models/marts/first.sql", FIRST.format(version=1))
     project.write("models/marts/second.sql", "select * from {{ ref('first') }}")
     project.write("tests/data/is_small.sql", "select * from {{ ref('second') }} where version > 50")
-    with Change(project.settings, project.settings.prod, "Set up") as con:
+    with Edit(project.settings, project.settings.prod, "Set up") as con:
         con.execute("create schema landing_in; create table landing_in.numbers as select 1 as n")
     return project
 

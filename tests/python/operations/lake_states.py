@@ -10,10 +10,11 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from lake.ducklake import storage
-from lake.ducklake.commits import Commit, transaction
+from lake.ducklake.commit import Commit
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.snapshots import DISTRUST_STATISTICS
-from lake.query.edit import Change
+from lake.ducklake.transactions import transaction
+from lake.query.edit import Edit
 from lake.team import members
 from lake.upkeep.check import check_lake
 from support import Project
@@ -31,7 +32,7 @@ def write(project, sql, message="Set up", kind="sql"):
 def change(project, sql, target="prod"):
     """Runs the statements as `lake sql --write` does."""
     settings = project.settings
-    with Change(settings, settings.lake_for(target), None) as con:
+    with Edit(settings, settings.lake_for(target), None) as con:
         con.execute(sql)
 
 

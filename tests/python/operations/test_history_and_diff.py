@@ -4,6 +4,7 @@ import pytest
 from lake_states import change, contents, write
 
 from lake.ducklake import stages
+from lake.ducklake.commit import Kind
 from lake.errors import LakeError
 from lake.history.diff import Options, diff_sandbox, diff_snapshots
 from lake.history.log import history
@@ -63,7 +64,7 @@ def test_history_follows_a_table_through_a_rename_and_a_drop(project):
 
 def test_staged_work_is_hidden_and_no_rollback_brings_it_back(project):
     def stage(name):
-        return write(project, f"create table {name} as select 2 as a", kind=stages.KIND)
+        return write(project, f"create table {name} as select 2 as a", kind=Kind.STAGE)
 
     first = write(project, "create table t as select 1 as a")
     staged = stage(name := stages.new_name())

@@ -12,7 +12,7 @@ from lake_states import age_files, age_snapshots, contents, live_files, stored, 
 from lake.ducklake import credentials, stages
 from lake.ducklake.connection import attach, extension_file, new_connection
 from lake.upkeep import catalogs, compaction
-from lake.upkeep.maintain import Report, maintain, preview
+from lake.upkeep.maintain import MaintenanceReport, maintain, preview
 from support import clean_environment
 
 SECRET = "zzz Rumpelstiltskin"
@@ -54,7 +54,7 @@ def test_small_files_are_merged_in_order_and_history_stays(anywhere):
     assert anywhere.rows("from t") == anywhere.rows("from t order by id")
 
     last = anywhere.snapshot()
-    assert tidy(anywhere) == Report()
+    assert tidy(anywhere) == MaintenanceReport()
     assert anywhere.snapshot() == last
 
 

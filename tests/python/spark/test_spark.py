@@ -10,6 +10,7 @@ import pyspark
 import pytest
 
 from lake.ducklake import stages
+from lake.ducklake.commit import Kind
 from lake.ducklake.connection import attach, open_lakes
 from lake.ducklake.metadata import metadata
 from lake.project.init import init
@@ -122,7 +123,7 @@ def test_readers_see_all_of_it_in_one_snapshot(pair):
     project, _, _, before = pair
     [(published,)] = project.rows(f"""
         select snapshot_id from snapshots()
-        where snapshot_id > {before} and (commit_extra_info ->> 'kind') != '{stages.KIND}'
+        where snapshot_id > {before} and (commit_extra_info ->> 'kind') != '{Kind.STAGE}'
     """)
     with open_lakes(project.settings) as con:
         attach(con, project.settings, project.settings.prod, snapshot=published - 1, alias="old")

@@ -8,7 +8,7 @@ from dotenv import dotenv_values
 
 from lake.ducklake import credentials
 from lake.ducklake.connection import extension_file
-from lake.query.edit import Change
+from lake.query.edit import Edit
 from lake.settings import write_env_file
 from lake.sql.quoting import literal
 from lake.team import members, policies
@@ -50,7 +50,7 @@ def sales(project, day):
 
 def change(project, statements, target="prod"):
     settings = project.settings
-    with Change(settings, settings.lake_for(target), None) as con:
+    with Edit(settings, settings.lake_for(target), None) as con:
         con.execute(statements)
 
 

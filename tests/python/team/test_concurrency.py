@@ -10,9 +10,10 @@ from crew import change, sales
 
 from dev.relay import Relay
 from lake.ducklake import credentials
-from lake.ducklake.commits import Commit, transaction, writer
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import attach, new_connection
 from lake.ducklake.locks import held_turn, writer_turn
+from lake.ducklake.transactions import transaction, writer
 from lake.errors import describe
 from lake.loading import load
 
@@ -89,7 +90,7 @@ def test_a_writer_that_lost_its_turn_cannot_commit(crew):
         change(bot, "insert into t values (1)")
         with (
             pytest.raises(duckdb.Error) as caught,
-            transaction(con, settings, prod, Commit("sql", "Late")),
+            transaction(con, settings, prod, Commit(Kind.SQL, "Late")),
         ):
             con.execute("insert into datalake.t values (1)")
     assert "another writer took its turn" in describe(caught.value)

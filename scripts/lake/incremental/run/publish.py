@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from lake.ducklake import commits
+from lake.ducklake import transactions
+from lake.ducklake.commit import Commit, Kind
 from lake.health.run_records import UP_TO_DATE, NodeResult, RunRecord, record_published
 from lake.incremental.link import Link
 from lake.incremental.run.selection import Plan
@@ -44,8 +45,8 @@ def publish(
             record_published(con, lake, run)
     details = {"invocation_id": run.invocation_id, "git_commit": run.git_commit}
     # Without a tracker, nothing accounts for the changes, and later builds must see them as edits.
-    note = commits.Commit("build" if tracker else "dbt", _message(run), details)
-    commits.commit(con, link.settings, lake, note)
+    note = Commit(Kind.BUILD if tracker else Kind.DBT, _message(run), details)
+    transactions.commit(con, link.settings, lake, note)
     if not lake.is_prod:
         return f"What was built is in sandbox.{lake.name}."
     [(snapshot,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()

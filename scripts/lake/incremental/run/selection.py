@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import yaml
-
+from lake.errors import LakeError
+from lake.project import yaml_files
 from lake.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 NOTHING_TO_DO = "Everything is up to date."
 _PACKAGE = Path(__file__).parents[2]
-_DEFAULT_FOLDERS = ("models", "macros", "seeds", "snapshots", "tests", "functions", "dbt_packages")
 _ENV_VAR = re.compile(r"""env_var\(\s*\\?["'](\w+)""")
 
 
@@ -44,7 +43,7 @@ def project_digest(settings: Settings, args: Sequence[str]) -> str:
     root = settings.root
     files = [*root.glob("*.yml"), *root.glob(".dbtignore"), *_PACKAGE.rglob("*.py")]
     for folder in _folders(root):
-        files += [file for file in (root / folder).rglob("*") if file.is_file()]
+        files += [file for file in folder.rglob("*") if file.is_file()]
     env: dict[str, str | None] = {k: v for k, v in settings.env.items() if k.startswith("DBT_")}
     hashes = {}
     for file in files:
@@ -82,10 +81,8 @@ class PlanFile:
         return digest(self.project, sandbox_sources(relations))
 
 
-def _folders(root: Path) -> set[str]:
+def _folders(root: Path) -> set[Path]:
     try:
-        project = yaml.load((root / "dbt_project.yml").read_bytes(), yaml.CSafeLoader)
-        named = {key: value for key, value in project.items() if key.endswith("-paths")}
-        return {*_DEFAULT_FOLDERS, *(folder for value in named.values() for folder in value)}
-    except (yaml.YAMLError, AttributeError, TypeError):
+        return {*yaml_files.folders(root), root / "dbt_packages"}
+    except (LakeError, TypeError):
         return set()  # dbt will say what is wrong with the file.

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import duckdb
 
-from lake.ducklake import commits
+from lake.ducklake import transactions
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
@@ -82,7 +82,7 @@ def _replay(link: Link, plan: Plan) -> str | None:
         run = describe_run(link.settings, str(uuid.uuid4()), "lake build", results)
         return publish(link, run, tracker, plan=plan)
     finally:
-        commits.roll_back(link.con)
+        transactions.roll_back(link.con)
 
 
 def _run(tracker: Tracker, node_id: str, code: str) -> NodeResult:

@@ -1,10 +1,10 @@
 """What has happened to a lake's tables and views since an earlier snapshot."""
 
-import json
 import re
 from dataclasses import dataclass
 from enum import IntEnum
 
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.metadata import current_snapshot, metadata
 from lake.settings import Lake
@@ -25,7 +25,7 @@ class Level(IntEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class RelationChange:
     level: Level
     feed: tuple[int, int] | None = None  # the snapshots whose change feed lists the rows
 
@@ -69,8 +69,8 @@ class Timeline:
         self._snapshots = {
             number: _Snapshot(
                 time,
-                _detail(extra, "build", "invocation_id"),
-                _detail(extra, "load", "load_id"),
+                _detail(extra, Kind.BUILD, "invocation_id"),
+                _detail(extra, Kind.LOAD, "load_id"),
                 _by_object(changes),
             )
             for number, time, changes, extra in snapshots
@@ -87,36 +87,38 @@ class Timeline:
     def is_view(self, relation: Relation) -> bool:
         return self.relations[relation][2]
 
-    def since(self, relation: Relation, mark: Mark, run: str, *, written_by_run: bool) -> Change:
+    def since(
+        self, relation: Relation, mark: Mark, run: str, *, written_by_run: bool
+    ) -> RelationChange:
         """How a relation changed after `run` read it at `mark`, apart from that run's writes."""
         start, time = mark
         if relation not in self.relations or start > self.head:
-            return Change(Level.SHAPE)
+            return RelationChange(Level.SHAPE)
         later = {n: self._snapshots.get(n) for n in range(start + 1, self.head + 1)}
         first = self._snapshots.get(start)
         following = later.get(start + 1)
         # Once the mark has expired, the run's own commit right after it can stand in.
         anchored = first.time == time if first else following and following.invocation_id == run
         if not anchored:
-            return Change(Level.SHAPE)
+            return RelationChange(Level.SHAPE)
         object_id, created, _ = self.relations[relation]
         edits, repacked = [], False
         for number, snapshot in later.items():
             if snapshot is None:
-                return Change(Level.SHAPE)
+                return RelationChange(Level.SHAPE)
             if written_by_run and snapshot.invocation_id == run:
                 continue
             kinds = snapshot.changes.get(object_id, set())
             if number == created or kinds - _ROW_CHANGES - _REPACKING:
-                return Change(Level.SHAPE)
+                return RelationChange(Level.SHAPE)
             if kinds & _ROW_CHANGES:
                 edits.append(number)
             repacked |= bool(edits and kinds & _REPACKING)
         if not edits:
-            return Change(Level.NONE)
+            return RelationChange(Level.NONE)
         # The feed needs the files of the snapshot before, and compaction blurs what it reports.
         traceable = edits[0] - 1 in self._snapshots and not repacked
-        return Change(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
+        return RelationChange(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
 
     def loads_into(self, table: Relation, after: int | None) -> set[str] | None:
         object_id, created, _ = self.relations[table]
@@ -139,8 +141,6 @@ def _by_object(changes_made: str | None) -> dict[int, set[str]]:
     return changes
 
 
-def _detail(extra_info: str | None, kind: str, name: str) -> str | None:
-    # Other clients may put anything in a snapshot's extra info.
-    if not (extra_info or "").startswith(f'{{"kind": "{kind}"'):
-        return None
-    return str(json.loads(extra_info or "")[name])
+def _detail(extra_info: str | None, kind: Kind, name: str) -> str | None:
+    commit = Commit.read(None, extra_info)
+    return commit.details.get(name) if commit.kind == kind else None

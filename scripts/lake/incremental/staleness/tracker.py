@@ -7,7 +7,7 @@ from lake.incremental.link import Link
 from lake.incremental.refresh.row_cache import Scratch
 from lake.incremental.refresh.split import Splitter
 from lake.incremental.staleness.node_state import NodeState, Recipe, load_states, save_states
-from lake.incremental.staleness.timeline import Change, Level, Timeline
+from lake.incremental.staleness.timeline import Level, RelationChange, Timeline
 from lake.settings import Lake
 from lake.sql.parsing import Inspector, Relation
 
@@ -164,10 +164,10 @@ class Tracker:
         reads = self.makers[relation].reads
         return max((self.level(read, reader) for read in reads), default=level)
 
-    def own_change(self, relation: Relation, reader: NodeState) -> Change:
+    def own_change(self, relation: Relation, reader: NodeState) -> RelationChange:
         mark = reader.marks.get(relation.database)
         if mark is None or relation.database not in self._timelines:
-            return Change(Level.SHAPE)
+            return RelationChange(Level.SHAPE)
         return self._timelines[relation.database].since(
             relation, mark, reader.run, written_by_run=relation in self.makers
         )

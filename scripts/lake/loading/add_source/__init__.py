@@ -13,8 +13,6 @@ from lake.loading.add_source.proposal import Proposal, propose
 from lake.loading.declare.declarations import (
     delimiter_named,
     encoding_named,
-    model_folders,
-    sources,
 )
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import ending_with, printable
@@ -22,6 +20,7 @@ from lake.loading.memory import limit_memory
 from lake.loading.select.files import find_files
 from lake.loading.select.matching import match_files
 from lake.loading.workspace import new_workspace
+from lake.project import yaml_files
 from lake.settings import Settings
 
 _UNWRITTEN = "Nothing was written."
@@ -91,8 +90,8 @@ def _new_folder(settings: Settings, name: str) -> Path:
         raise LakeError(
             "A source's name has lower-case letters, digits and underscores, such as web_shop."
         )
-    folder = model_folders(settings.root)[0] / "staging" / name
-    for file, source in sources(settings.root):
+    folder = yaml_files.folders(settings.root, "model")[0] / "staging" / name
+    for file, source in yaml_files.sources(settings.root):
         if name == source.get("name") or f"landing_{name}" == source.get("schema"):
             raise LakeError(f"{file} already uses the name {name}. Choose another. {_UNWRITTEN}")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -123,7 +122,7 @@ def _check_options(proposals: list[Proposal], keys: Sequence[str], options: Sequ
 
 
 def _write(settings: Settings, folder: Path, texts: dict[str, str]) -> list[str]:
-    for models in model_folders(settings.root):
+    for models in yaml_files.folders(settings.root, "model"):
         for path in models.rglob("stg_*"):
             if f"{path.stem}.sql" in texts:
                 raise LakeError(f"{path} already exists. Choose another name. {_UNWRITTEN}")

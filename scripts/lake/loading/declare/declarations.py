@@ -3,11 +3,7 @@
 import codecs
 import dataclasses
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from lake.errors import LakeError
 from lake.loading.declare import types
@@ -19,15 +15,13 @@ from lake.loading.declare.tables import (
     Spelling,
     plain_name,
 )
+from lake.project.yaml_files import Node, nodes, sources
 
 _SPELLING = tuple(field.name for field in dataclasses.fields(Spelling))
 _TABLE_OPTIONS = ("files", "mode", "key", "delimiter", "encoding", *_SPELLING)
 _COLUMN_OPTIONS = ("optional", "renamed_from", *_SPELLING)
 _RESERVED_SCHEMAS = ("staging", "intermediate", "marts")
 _DIRECTIVE = re.compile("%(-[dmyHIMS]|[aAbBdmyYHIpMSfgnzZT%])")
-_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-Node = dict[str, Any]
 
 
 class _Invalid(Exception):
@@ -38,7 +32,7 @@ def landing_tables(root: Path) -> list[LandingTable]:
     """Every source table of the project at `root` that has a `landing` block."""
     tables: dict[str, LandingTable] = {}
     for file, source in sources(root):
-        for node in _nodes(source.get("tables")):
+        for node in nodes(source.get("tables")):
             try:
                 table = _table(source, node, file)
             except _Invalid as problem:
@@ -60,34 +54,6 @@ def of_source(tables: list[LandingTable], source: str | None) -> list[LandingTab
     raise LakeError(
         "This project declares no landing tables. Declare some with `lake add-source NAME PATH`."
     )
-
-
-def model_folders(root: Path) -> list[Path]:
-    project = _read_yaml(root / "dbt_project.yml", "dbt_project.yml")
-    return [root / folder for folder in project.get("model-paths", ["models"])]
-
-
-def sources(root: Path) -> Iterator[tuple[str, Node]]:
-    """Each dbt source, with the file that declares it."""
-    for folder in model_folders(root):
-        for path in sorted(folder.rglob("*.y*ml")):
-            # Parsing every model's YAML would take longer than a load with nothing to do.
-            if not path.name.startswith(".") and b"sources" in path.read_bytes():
-                file = path.relative_to(root).as_posix()
-                for source in _nodes(_read_yaml(path, file).get("sources")):
-                    yield file, source
-
-
-def _read_yaml(path: Path, file: str) -> Node:
-    try:
-        document = yaml.load(path.read_bytes(), _SAFE_LOADER)
-    except yaml.YAMLError as error:
-        raise LakeError(f"{file} is not valid YAML: {error}") from None
-    return document if isinstance(document, dict) else {}
-
-
-def _nodes(value: object) -> list[Node]:
-    return [node for node in value if isinstance(node, dict)] if isinstance(value, list) else []
 
 
 def _landing(node: Node, known: tuple[str, ...]) -> Node | None:
@@ -136,7 +102,7 @@ def _table(source: Node, node: Node, file: str) -> LandingTable | None:
 
 def _columns(node: Node, table_options: Node) -> tuple[Column, ...]:
     columns = []
-    for column in _nodes(node.get("columns")):
+    for column in nodes(node.get("columns")):
         name = _name(column.get("name"), "a column's name")
         if name.lower() in PROVENANCE:
             continue

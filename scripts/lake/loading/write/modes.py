@@ -15,7 +15,7 @@ _FEW_ROWS = 2000  # Up to this many are fetched by their row numbers.
 
 
 @dataclass
-class Change:
+class RowChanges:
     counts: dict[int, Counts]  # by position; only added, changed and removed are filled in
     insert: str | None = None  # a query for the columns and POSITION
     delete: str | None = None  # a condition on the table, as `t`
@@ -33,17 +33,17 @@ class Comparison:
     is_lake_table: bool = False  # whether `stored` has DuckLake's row numbers
     counts: dict[int, Counts] = field(init=False)
 
-    def change(self) -> Change:
+    def change(self) -> RowChanges:
         self.counts = {position: Counts() for position in self.positions}
         is_first = self.stored is None and (
             len(self.positions) == 1 or (self.table.mode == "merge" and not self._keys_may_repeat)
         )
         if is_first or self.table.mode == "append":
             self._count("added", self._incoming)
-            return Change(self.counts, f"from {self._incoming}", adds_all=True)
+            return RowChanges(self.counts, f"from {self._incoming}", adds_all=True)
         return self._merge() if self.table.mode == "merge" else self._replace()
 
-    def _merge(self) -> Change:
+    def _merge(self) -> RowChanges:
         names, key, incoming = self._names, self._key, self._incoming
         repeats = "group by all having count(*) > 1" if self._keys_may_repeat else "limit 0"
         self._keep("repeated", f"select {key} from {incoming} {repeats}")
@@ -57,7 +57,7 @@ class Comparison:
         self._count("added", fresh)
         if not self._has_rows("temp.contested"):
             is_new = any(counts.added for counts in self.counts.values())
-            return Change(self.counts, f"from {fresh}" if is_new else None)
+            return RowChanges(self.counts, f"from {fresh}" if is_new else None)
 
         # Each contested key's rows in the order of delivery, the stored one first.
         window = f"window w as (partition by {key} order by {POSITION})"
@@ -83,7 +83,7 @@ class Comparison:
         same_key = " and ".join(f"t.{c} = s.{c}" for c in map(ident, self.table.key))
         delete = f"{near} and exists (from temp.winners s where {same_key})"
         replaces = self._has_rows("temp.winners where _lake_stored")
-        return Change(self.counts, insert, delete if replaces else None)
+        return RowChanges(self.counts, insert, delete if replaces else None)
 
     @cached_property
     def _keys_may_repeat(self) -> bool:
@@ -120,7 +120,7 @@ class Comparison:
             for name, positions in lacking.items()
         )
 
-    def _replace(self) -> Change:
+    def _replace(self) -> RowChanges:
         names, first, last = self._names, self.positions[0], self.positions[-1]
         stored = self.stored or self._no_rows
         # Step p leads from the delivery before p to p. The net step leads from the table to the
@@ -151,11 +151,11 @@ class Comparison:
         for position, came, went, changed in totals:
             self.counts[position] = Counts(0, came - changed, changed, removed=went - changed)
         if net not in (position for position, *_ in totals):
-            return Change(self.counts)
+            return RowChanges(self.counts)
         same = " and ".join(f"t.{c} is not distinct from s.{c}" for c in map(ident, self.columns))
         differs = f"exists (from temp.steps s where s.{POSITION} = {net} and {same})"
         insert = f"from {self._incoming} t where {POSITION} = {last} and {differs}"
-        return Change(self.counts, insert, differs if self.stored else None)
+        return RowChanges(self.counts, insert, differs if self.stored else None)
 
     @cached_property
     def _names(self) -> str:

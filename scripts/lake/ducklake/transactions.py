@@ -1,28 +1,16 @@
 """How every operation changes a lake: in its turn, as one snapshot with an author and a message."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from lake.ducklake import storage
+from lake.ducklake.commit import Commit
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.locks import Turn, writer_turn
 from lake.settings import Lake, Settings
-from lake.sql.quoting import literal
-
-
-@dataclass
-class Commit:
-    """What a snapshot says about itself. `kind` and `details` are kept as JSON."""
-
-    kind: str
-    message: str
-    details: dict[str, Any] = field(default_factory=dict)
 
 
 @contextmanager
@@ -46,11 +34,7 @@ def transaction(con: Connection, settings: Settings, lake: Lake, note: Commit) -
 
 
 def commit(con: Connection, settings: Settings, lake: Lake, note: Commit) -> None:
-    extra = json.dumps({"kind": note.kind, **note.details})
-    con.execute(
-        f"call {lake.alias}.set_commit_message({literal(settings.user)}, {literal(note.message)}, "
-        f"extra_info => {literal(extra)})"
-    )
+    con.execute(note.statement(lake.alias, settings.user))
     if not lake.on_s3:
         # DuckDB flushes only the catalog, which after a power cut could name an empty file.
         [(began,)] = con.execute("select epoch(now())").fetchall()
