@@ -13,9 +13,11 @@ from lake.health.run_records import UP_TO_DATE
 from lake.incremental.data_tests import shortcuts
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.refresh import table_refresh
+from lake.incremental.refresh.context import Context
+from lake.incremental.run.steps import choose_step, run_refresh
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
-from lake.incremental.staleness.tracker import Tracker
+from lake.incremental.step import Method, Step
 from lake.sql.parsing import Relation, relations_read
 from lake.sql.quoting import ident
 
@@ -40,10 +42,10 @@ def storable(kind: str) -> str:
 
 class Nodes:
     def __init__(
-        self, tracker: Tracker, code: Code, flags: Any, staged: dict[Relation, Relation]
+        self, context: Context, code: Code, flags: Any, staged: dict[Relation, Relation]
     ) -> None:
         self.staged = staged
-        self.tracker = tracker
+        self.context = context
         self.code = code
         self.learned_something = False
         self._full_refresh = getattr(flags, "FULL_REFRESH", False)
@@ -53,14 +55,19 @@ class Nodes:
         )
         self._in_place: set[str] = set()
 
-    def staleness(self, node: Any) -> Level:
+    def is_up_to_date(self, node: Any) -> bool:
+        code = self.code.hashes[node.unique_id]
+        is_forced = self._unusual or self._full_refresh
+        return not (is_forced or self.context.nodes.staleness(node.unique_id, code).level)
+
+    def _step(self, node: Any) -> Step:
         if self._unusual or self._full_refresh:
-            return Level.SHAPE
-        return self.tracker.staleness(node.unique_id, self.code.hashes[node.unique_id])
+            return Step(Method.WITH_DBT, "the command's flags ask for it")
+        return choose_step(self.context, node.unique_id, self.code.hashes[node.unique_id])
 
     def execute(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
         """Runs a compiled node, by a shortcut if there is one."""
-        with as_dbt_errors(self.tracker.link.settings):
+        with as_dbt_errors(self.context.link.settings):
             if node.resource_type == "test":
                 return self._test(node, with_dbt)
             return with_dbt() if node.resource_type == "unit_test" else self._model(node, with_dbt)
@@ -68,67 +75,67 @@ class Nodes:
     def finished(self, node: Any, result: Any) -> None:
         if result.message == UP_TO_DATE:
             return
-        before = self.tracker.states.get(node.unique_id)
+        before = self.context.nodes.states.get(node.unique_id)
         warned = result.status == NodeStatus.Warn
         code = self.code.hashes[node.unique_id]
         self.learned_something |= not (warned and before and before.warned and before.code == code)
         if result.status not in (NodeStatus.Success, NodeStatus.Pass, NodeStatus.Warn):
-            self.tracker.forget(node.unique_id)
+            self.context.nodes.forget(node.unique_id)
             return
         state = replace(self._state(node, before), warned=warned)
         if state.relation and node.unique_id not in self._in_place:
-            self.tracker.wrote(state.relation, Level.SHAPE)
-        self.tracker.finished(state)
+            self.context.wrote(state.relation, Level.SHAPE)
+        self.context.nodes.finished(state)
 
     def _model(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
-        staleness, recipe = self.staleness(node), self._recipe(node)
-        if staleness == Level.NONE:
+        if self.is_up_to_date(node):
             return result_for(node, RunStatus.Success, UP_TO_DATE)
         if hidden := self.staged.get(relation_of(node)):
             self._drop(relation_of(node))
-            self.tracker.con.execute(f"alter table {hidden.sql} rename to {ident(node.identifier)}")
+            self.context.con.execute(f"alter table {hidden.sql} rename to {ident(node.identifier)}")
             return result_for(node, RunStatus.Success, "from Spark")
-        if staleness == Level.ROWS and recipe.kind == "table":
+        step, recipe = self._step(node), self._recipe(node)
+        if step.method != Method.WITH_DBT:
             self._in_place.add(node.unique_id)
-            state = self.tracker.states[node.unique_id]
-            return result_for(node, RunStatus.Success, table_refresh.refresh(self.tracker, state))
+            outcome = run_refresh(self.context, node.unique_id, step)
+            return result_for(node, RunStatus.Success, outcome)
         # Checked in dev too, so that a wrong key shows long before prod meets it.
-        split = table_refresh.declared_split(self.tracker, recipe)
+        split = table_refresh.declared_split(self.context, recipe)
         if recipe.sql and node.config.materialized in ("table", "incremental"):
             self._keep_big_integers_exact(node)
-        with table_refresh.spilling_early(self.tracker, split if recipe.kind == "table" else None):
+        with table_refresh.spilling_early(self.context, split if recipe.kind == "table" else None):
             return with_dbt()
 
     def _test(self, test: Any, with_dbt: Callable[[], Any]) -> Any:
-        recipe, only_rows = self._recipe(test), self.staleness(test) == Level.ROWS
+        recipe, only_rows = self._recipe(test), self._step(test).method == Method.TEST_CHANGES
         if recipe.kind == "test" and shortcuts.passes(
-            self.tracker, test.unique_id, recipe, only_rows_changed=only_rows
+            self.context, test.unique_id, recipe, only_rows_changed=only_rows
         ):
             return result_for(test, TestStatus.Pass, None)
         if recipe.kind != "test":
             return with_dbt()
-        test.compiled_code = over_copies(self.tracker, recipe.sql)
+        test.compiled_code = over_copies(self.context, recipe.sql)
         try:
             return with_dbt()
         finally:
             test.compiled_code = recipe.sql
 
     def _drop(self, relation: Relation) -> None:
-        if relation in self.tracker.relations:
-            kind = "view" if self.tracker.is_view(relation) else "table"
-            self.tracker.con.execute(f"drop {kind} {relation.sql}")
+        if relation in self.context.changes.existing:
+            kind = "view" if self.context.changes.was_view(relation) else "table"
+            self.context.con.execute(f"drop {kind} {relation.sql}")
 
     def _keep_big_integers_exact(self, node: Any) -> None:
         if node.config.get("sql_header") or node.config.pre_hook:
             return  # They may define what the query needs, and have not run yet.
         sql = node.compiled_code
-        types = self.tracker.inspector.columns(f"(\n{sql}\n)")
+        types = self.context.inspector.columns(f"(\n{sql}\n)")
         wide = {ident(name): kind for name, kind in types.items() if storable(kind) != kind}
         if casts := ", ".join(f"{name}::{storable(wide[name])} as {name}" for name in wide):
             node.compiled_code = f"select * replace ({casts}) from (\n{sql}\n)"
 
     def _state(self, node: Any, before: NodeState | None) -> NodeState:
-        inspector, code = self.tracker.inspector, self.code.hashes[node.unique_id]
+        inspector, code = self.context.inspector, self.code.hashes[node.unique_id]
         recipe = self._recipe(node)
         relation = None
         if node.resource_type in ("model", "seed", "snapshot"):

@@ -15,10 +15,9 @@ from lake.dbt.nodes import Nodes, result_for
 from lake.ducklake import transactions
 from lake.health import run_records
 from lake.incremental.link import Link
+from lake.incremental.refresh.context import Context
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile, digest
-from lake.incremental.staleness.timeline import Level
-from lake.incremental.staleness.tracker import Tracker
 from lake.sql.parsing import Relation
 
 _BUILDS = ("build", "run", "seed", "snapshot")
@@ -51,9 +50,9 @@ class Run:
         if link.lake.is_prod:
             self._con.execute("begin")
         if flags.WHICH in _BUILDS:
-            tracker = Tracker(link)
+            context = Context(link)
             self._nodes = Nodes(
-                tracker, Code(task.manifest, task.config), flags, dict(staged or {})
+                context, Code(task.manifest, task.config), flags, dict(staged or {})
             )
 
     def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
@@ -62,7 +61,7 @@ class Run:
         runner.skip |= self._doomed
         if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
             result = with_dbt()
-        elif self._plan_file and nodes.staleness(node) == Level.NONE:
+        elif self._plan_file and nodes.is_up_to_date(node):
             result = result_for(node, RunStatus.NoOp, run_records.UP_TO_DATE)
         else:
             result = self._build_node(runner, nodes, with_dbt)
@@ -81,7 +80,7 @@ class Run:
         new_code, plan = self._new_manifest(), None
         if nodes and self._plan_file:
             if succeeded and self._selection_is_repeatable():
-                self._plan_file.write(nodes.tracker.relations, plan := self._plan(nodes))
+                self._plan_file.write(nodes.context.changes.existing, plan := self._plan(nodes))
             if not (new_code or nodes.learned_something):
                 self._outcome = NOTHING_TO_DO if succeeded else None
                 return
@@ -90,7 +89,7 @@ class Run:
         if new_code:
             manifest = self._task.manifest.writable_manifest().to_dict(context={"artifact": True})
             run_records.save_manifest(self._con, lake, new_code, json.dumps(manifest, default=str))
-        tracking = (nodes.tracker, nodes.code.hashes) if nodes else (None, None)
+        tracking = (nodes.context, nodes.code.hashes) if nodes else (None, None)
         self._outcome = publish(self._link, self._record(), *tracking, plan=plan)
 
     def close(self, error: BaseException | None) -> None:
@@ -110,11 +109,11 @@ class Run:
             result = with_dbt()
         else:
             self._con.execute("begin")
-            scratch = nodes.tracker.scratch.copy()
+            cache = nodes.context.cache.copy()
             result = with_dbt()
             self._con.execute("rollback" if result.status == NodeStatus.Error else "commit")
             if result.status == NodeStatus.Error:
-                nodes.tracker.scratch = scratch  # The rollback has dropped what the node added.
+                nodes.context.cache = cache  # The rollback has dropped what the node added.
         nodes.finished(runner.node, result)
         return result
 
@@ -137,7 +136,7 @@ class Run:
         """A hash of the project's code, if prod now reflects all of it and did not before."""
         if self._nodes is None or not self._link.lake.is_prod:
             return None
-        hashes, states = self._nodes.code.hashes, self._nodes.tracker.states
+        hashes, states = self._nodes.code.hashes, self._nodes.context.nodes.states
         built = (name for name in hashes if not name.startswith(("test.", "unit_test.")))
         if any(name not in states or states[name].code != hashes[name] for name in built):
             return None

@@ -22,7 +22,6 @@ from lake.ducklake.transactions import transaction
 from lake.incremental.link import Link
 from lake.incremental.refresh import table_refresh
 from lake.incremental.refresh.split import Split
-from lake.incremental.staleness.timeline import Level
 from lake.spark import models
 from lake.spark.cluster import Cluster
 from lake.spark.shuffle import TaskCost
@@ -38,7 +37,7 @@ class Rehearsal(Run):
     ) -> None:
         super().__init__(link, task, flags)
         assert self._nodes is not None
-        self._nodes = _StagingNodes(self._nodes.tracker, self._nodes.code, flags, staged)
+        self._nodes = _StagingNodes(self._nodes.context, self._nodes.code, flags, staged)
         self._nodes.cluster = cluster
         large = [node for node in task.manifest.nodes.values() if _opts_in(node)]
         needed = (each for node in large for each in (node, *self._nodes.code.ancestors(node)))
@@ -57,11 +56,11 @@ class _StagingNodes(Nodes):
     cluster: Cluster
 
     def _model(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
-        if not _opts_in(node) or self.staleness(node) == Level.NONE:
+        if not _opts_in(node) or self.is_up_to_date(node):
             return super()._model(node, with_dbt)
-        tracker, link = self.tracker, self.tracker.link
+        context, link = self.context, self.context.link
         self._keep_big_integers_exact(node)
-        split = table_refresh.declared_split(tracker, self._recipe(node))
+        split = table_refresh.declared_split(context, self._recipe(node))
         assert split is not None
         table = relation_of(node)
         hidden = table._replace(name=stages.new_name())
@@ -85,27 +84,27 @@ class _StagingNodes(Nodes):
 
     def _fill(self, outside: Connection, split: Split, hidden: Relation) -> list[TaskCost]:
         """An input that is a view with a key of its own gets a hidden table first."""
-        tracker, link, staged = self.tracker, self.tracker.link, dict(self.staged)
+        context, link, staged = self.context, self.context.link, dict(self.staged)
         for view in dict(split.leaves()):
-            recipe = tracker.view(view)
-            if recipe and (own := table_refresh.declared_split(tracker, recipe)):
+            recipe = context.nodes.view(view)
+            if recipe and (own := table_refresh.declared_split(context, recipe)):
                 staged[view] = hidden._replace(name=stages.new_name())
                 note = Commit(Kind.STAGE, f"Stage {recipe.name}")
                 with transaction(outside, link.settings, link.lake, note):
                     outside.execute(f"create table {staged[view].sql} as {self._no_rows(view.sql)}")
                 self._fill(outside, own, staged[view])
-        return models.fill(self.cluster, tracker, outside, split, hidden, staged)
+        return models.fill(self.cluster, context, outside, split, hidden, staged)
 
     def _no_rows(self, source: str) -> str:
         """A select with the columns of `source`, for a connection that cannot see it."""
-        types = self.tracker.inspector.columns(source)
+        types = self.context.inspector.columns(source)
         columns = (f"null::{storable(kind)} as {ident(name)}" for name, kind in types.items())
         return f"select {', '.join(columns)} limit 0"
 
     @contextmanager
     def _as_empty_table(self, node: Any, name: str, con: Connection) -> Iterator[None]:
         """Has dbt make the hidden table, with the model's contract, comments and partitions."""
-        link = self.tracker.link
+        link = self.context.link
         before = node.alias, node.compiled_code, link.guard
         node.alias, node.compiled_code = name, self._no_rows(f"(\n{node.compiled_code}\n)")
         link.use(con)

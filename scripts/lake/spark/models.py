@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from lake.ducklake.connection import Connection
 from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError
+from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.split import Split, renamed
-from lake.incremental.staleness.tracker import Tracker
 from lake.spark import shuffle
 from lake.spark.cluster import Cluster
 from lake.sql.parsing import Relation, relations_read
@@ -17,7 +17,7 @@ MOST_ROWS_SENT = 1_000_000
 
 def fill(
     cluster: Cluster,
-    tracker: Tracker,
+    context: Context,
     outside: Connection,
     split: Split,
     into: Relation,
@@ -29,12 +29,14 @@ def fill(
     """
 
     def stored(relation: Relation) -> Relation | None:
-        return staged.get(relation) or (relation if tracker.is_committed(relation) else None)
+        return staged.get(relation) or (
+            relation if context.changes.is_committed(relation) else None
+        )
 
     keyed = {
         leaf: shuffle.Keyed(Relation("memory", "main", f"part_{number}"), table, leaf[1])
         for number, leaf in enumerate(dict.fromkeys(split.leaves()))
-        if (table := stored(leaf[0])) and not tracker.hides_row_places(leaf[0])
+        if (table := stored(leaf[0])) and not context.hides_row_places(leaf[0])
     }
     parts = shuffle.count_parts(cluster, outside, [each.table for each in keyed.values()])
 
@@ -47,17 +49,17 @@ def fill(
     # Each keeps its name, which the query may use to qualify columns.
     others = {
         read: Relation("memory", f"input_{number}", read.name)
-        for number, read in enumerate(_lake_inputs(tracker, query))
+        for number, read in enumerate(_lake_inputs(context, query))
     }
     query = renamed(query, {read: name.sql for read, name in others.items()})
-    if strays := _lake_inputs(tracker, query):
+    if strays := _lake_inputs(context, query):
         raise LakeError(f"On Spark, a model must name {strays[0].name} with ref() or source().")
     tables = {name: table for read, name in others.items() if (table := stored(read))}
-    sent = {name: _sent(tracker, read) for read, name in others.items() if name not in tables}
+    sent = {name: _sent(context, read) for read, name in others.items() if name not in tables}
     job = shuffle.Job(
         query=query,
         into=into,
-        snapshot=current_snapshot(outside, tracker.lake),
+        snapshot=current_snapshot(outside, context.link.lake),
         keyed=list(keyed.values()),
         parts=parts,
         shapes={
@@ -70,16 +72,16 @@ def fill(
     return shuffle.run(cluster, outside, job)
 
 
-def _lake_inputs(tracker: Tracker, query: str) -> list[Relation]:
-    reads = relations_read(tracker.inspector.parse(query) or {})
+def _lake_inputs(context: Context, query: str) -> list[Relation]:
+    reads = relations_read(context.inspector.parse(query) or {})
     return [read for read in reads if read.database != "memory"]
 
 
-def _sent(tracker: Tracker, relation: Relation) -> bytes:
+def _sent(context: Context, relation: Relation) -> bytes:
     rows = f"from {relation.sql} limit {MOST_ROWS_SENT + 1}"
-    if tracker.con.execute(f"select count(*) from ({rows})").fetchall()[0][0] > MOST_ROWS_SENT:
+    if context.con.execute(f"select count(*) from ({rows})").fetchall()[0][0] > MOST_ROWS_SENT:
         raise LakeError(
             f"{relation.name} has over {MOST_ROWS_SENT:,} rows, which the driver would have to "
             "send to every executor. Make it a table with a split_by of its own."
         )
-    return shuffle.packed(tracker.con, rows)
+    return shuffle.packed(context.con, rows)

@@ -1,7 +1,10 @@
 """Compares built marts with a full refresh."""
 
+import json
+
 from lake.ducklake.connection import open_lakes
 from lake.incremental.staleness.node_state import load_states
+from lake.incremental.step import Method
 
 
 def differences_from_full_refresh(project, target="prod"):
@@ -25,3 +28,14 @@ def differences_from_full_refresh(project, target="prod"):
             if rows := con.execute(both_ways).fetchall():
                 found[state.recipe.name] = rows[:3]
         return found
+
+
+def methods(project):
+    """By model, the method with which prod's last run updated it in place."""
+    results = project.value("select results from _lake.runs order by finished_at desc limit 1")
+    return {
+        result["node_id"].rpartition(".")[2]: method
+        for result in json.loads(results)
+        for method in (Method.CHANGED_KEYS, Method.COMPARED_ROWS, Method.ALL_ROWS)
+        if result["message"].startswith(method)
+    }

@@ -6,10 +6,11 @@ import random
 import uuid
 
 import pytest
-from marts import differences_from_full_refresh
+from marts import differences_from_full_refresh, methods
 
 import lake
 from lake.ducklake.locks import writer_turn
+from lake.incremental.step import Method
 from lake.upkeep.small_files import MOST_TINY_FILES
 from support import SHOP_ORDERS
 
@@ -176,6 +177,7 @@ def test_a_day_touches_only_its_rows(shop, program):
     shop.lake("generate", "day", "--orders", SHOP_ORDERS, "--day", 1)
     shop.lake("load", "day")
     shop.start(program, "build", "--target", "prod").wait()
+    assert methods(shop)["fct_orders"] == Method.CHANGED_KEYS
     built = shop.snapshot()
     written = shop.value(f"""
         select count(*)
@@ -219,5 +221,5 @@ def test_builds_merge_tiny_files_and_stay_incremental(shop):
     assert "up to date" in shop.lake("build", "--target", "prod").output
     business.order_moves()
     output = shop.lake("build", "--target", "prod").output
-    assert "fct_orders  +" in output and "Merged" not in output
+    assert "fct_orders  changed keys: +" in output and "Merged" not in output
     assert differences_from_full_refresh(shop) == {}

@@ -249,7 +249,7 @@ def test_lake_build_skips_until_something_changes(prod):
     assert [build(folder="models"), build()] == ["Everything is up to date.\n"] * 2
     assert prod.snapshot() == before
     prod.lake("sql", "--write", "insert into landing_in.numbers values (2)")
-    assert "first  +1 -0 rows" in build()
+    assert "first  compared all rows: +1 -0 rows" in build()
 
     assert "NO-OP=1" in build(env={"BONUS": "5"})
     assert prod.rows(BOTH) == [(2, 7)]

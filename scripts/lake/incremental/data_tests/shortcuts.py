@@ -4,12 +4,12 @@ from lake.incremental.data_tests import uniqueness
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.refresh.apply_diff import added_rows
 from lake.incremental.refresh.changed_keys import changed_keys
+from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import Keys
 from lake.incremental.refresh.row_lookup import for_keys
 from lake.incremental.refresh.split import Split, renamed
 from lake.incremental.refresh.table_refresh import declared_split
 from lake.incremental.staleness.node_state import NodeState, Recipe
-from lake.incremental.staleness.tracker import Tracker
 from lake.sql.duplicates import may_repeat
 from lake.sql.parsing import Relation, relations_read, walk
 from lake.sql.quoting import ident
@@ -18,55 +18,60 @@ from lake.sql.split_proof import NotSplittable
 _ROW_BY_ROW = ("accepted_values", "not_null")
 
 
-def passes(tracker: Tracker, node_id: str, recipe: Recipe, *, only_rows_changed: bool) -> bool:
-    split = declared_split(tracker, recipe)
-    before = tracker.states[node_id] if only_rows_changed else None
+def passes(context: Context, node_id: str, recipe: Recipe, *, only_rows_changed: bool) -> bool:
+    split = declared_split(context, recipe)
+    before = context.nodes.states[node_id] if only_rows_changed else None
     passed = before if before and not before.warned else None
-    reads = relations_read(tracker.inspector.parse(recipe.sql) or {})
+    reads = relations_read(context.inspector.parse(recipe.sql) or {})
     keyed = reads[0] if recipe.built_in_test == "unique" and len(reads) == 1 else None
-    if keyed and uniqueness.is_proven(tracker, keyed, recipe.columns[0], passed):
+    if keyed and uniqueness.is_proven(context, keyed, recipe.columns[0], passed):
         return True
     if passed:
-        if recipe.built_in_test == "relationships" and _links_hold(tracker, passed, recipe):
+        if recipe.built_in_test == "relationships" and _links_hold(context, passed, recipe):
             return True
-        if recipe.built_in_test in _ROW_BY_ROW and (added := _on_new_rows(tracker, passed)):
-            return _is_empty(tracker, added)
+        if recipe.built_in_test in _ROW_BY_ROW and (added := _on_new_rows(context, passed)):
+            return _is_empty(context, added)
         if recipe.built_in_test in ("unique", "relationships"):
-            split = split or _natural_split(tracker, recipe)
-        if split and (changed := changed_keys(tracker, passed, split)):
-            return _is_empty(tracker, for_keys(tracker, split, Keys(tracker.con, changed)))
-    return bool(keyed and keyed.database and _has_no_repeats(tracker, keyed, recipe.columns[0]))
+            split = split or _natural_split(context, recipe)
+        if split and (changed := changed_keys(context, passed, split)):
+            return _is_empty(context, for_keys(context, split, Keys(context.con, changed)))
+    return bool(keyed and keyed.database and _has_no_repeats(context, keyed, recipe.columns[0]))
 
 
-def _on_new_rows(tracker: Tracker, test: NodeState) -> str | None:
+def _on_new_rows(context: Context, test: NodeState) -> str | None:
     """The test on the rows that this run added to its table, if nothing else has changed it."""
-    nodes = walk(tracker.inspector.parse(test.recipe.sql))
+    nodes = walk(context.inspector.parse(test.recipe.sql))
     has_where = any(node.get("type") == "SUBQUERY" for node in nodes)  # It may look at any row.
-    if has_where or len(test.reads) != 1 or tracker.own_change(table := test.reads[0], test).level:
+    if (
+        has_where
+        or len(test.reads) != 1
+        or context.nodes.own_change(table := test.reads[0], test).level
+    ):
         return None
-    _, delta = tracker.written.get(table, (None, None))
+    write = context.changes.written.get(table)
+    delta = write.changed_rows if write else None
     return delta and renamed(test.recipe.sql, {table: f"({added_rows(delta)})"})
 
 
-def _natural_split(tracker: Tracker, recipe: Recipe) -> Split | None:
+def _natural_split(context: Context, recipe: Recipe) -> Split | None:
     try:
-        return tracker.splitter.split(recipe.sql, [name.strip('"') for name in recipe.columns])
+        return context.splitter.split(recipe.sql, [name.strip('"') for name in recipe.columns])
     except NotSplittable:
         return None
 
 
-def _links_hold(tracker: Tracker, test: NodeState, recipe: Recipe) -> bool:
+def _links_hold(context: Context, test: NodeState, recipe: Recipe) -> bool:
     """A link can only break by a changed child, or by a changed parent key that is now gone.
 
     So it is enough that the parent has every changed key of both, and the child need not be read.
     """
-    split = _natural_split(tracker, recipe)
+    split = _natural_split(context, recipe)
     if split is None or recipe.parent is None or len(split.keyed) != 2:
         return False
-    changed = changed_keys(tracker, test, split)
+    changed = changed_keys(context, test, split)
     parent_key = recipe.columns[1]
     return changed is not None and _is_empty(
-        tracker,
+        context,
         f"""
         from (select distinct key from ({changed}) _(key) where key is not null) as changed
         anti join {ident(*recipe.parent)} as parent on changed.key = parent.{parent_key}
@@ -74,10 +79,10 @@ def _links_hold(tracker: Tracker, test: NodeState, recipe: Recipe) -> bool:
     )
 
 
-def _has_no_repeats(tracker: Tracker, relation: Relation, column: str) -> bool:
-    source = f"({over_copies(tracker, f'from {relation.sql}')})"
-    return not may_repeat(tracker.con, source, column, tracker.size_hint(relation))
+def _has_no_repeats(context: Context, relation: Relation, column: str) -> bool:
+    source = f"({over_copies(context, f'from {relation.sql}')})"
+    return not may_repeat(context.con, source, column, context.size_hint(relation))
 
 
-def _is_empty(tracker: Tracker, query: str) -> bool:
-    return not tracker.con.execute(f"from ({query}) limit 1").fetchall()
+def _is_empty(context: Context, query: str) -> bool:
+    return not context.con.execute(f"from ({query}) limit 1").fetchall()

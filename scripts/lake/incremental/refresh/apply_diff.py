@@ -1,24 +1,24 @@
 """Changes some of a table's rows, and writes only those that differ."""
 
 from lake.errors import LakeError
+from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import Keys
-from lake.incremental.refresh.row_cache import new_table
 from lake.incremental.refresh.row_lookup import among_places, condition_for, highest_places
+from lake.incremental.refresh.temp_tables import new_table
 from lake.incremental.staleness.timeline import Level
-from lake.incremental.staleness.tracker import Tracker
 from lake.sql.parsing import Relation
 from lake.sql.quoting import ident
 
 PLACED = "rowid as _old_row, file_row_number as _old_place, *"
 
 
-def placed_rows(tracker: Tracker, table: Relation, column: str, keys: Keys) -> str:
-    return f"select {PLACED} from {table.sql} where {condition_for(tracker, keys, table, column)}"
+def placed_rows(context: Context, table: Relation, column: str, keys: Keys) -> str:
+    return f"select {PLACED} from {table.sql} where {condition_for(context, keys, table, column)}"
 
 
-def as_stored(tracker: Tracker, table: Relation, query: str) -> str:
+def as_stored(context: Context, table: Relation, query: str) -> str:
     """The query, with the table's columns and types."""
-    types = tracker.inspector.columns(table.sql)
+    types = context.inspector.columns(table.sql)
     typed = ", ".join(f"{ident(name)}::{kind} as {ident(name)}" for name, kind in types.items())
     return f"select {typed} from (\n{query}\n)"
 
@@ -27,9 +27,9 @@ def added_rows(delta: str) -> str:
     return f"select * exclude (_old_row, _old_place) from {delta} where _old_row is null"
 
 
-def patch(tracker: Tracker, table: Relation, old: str, new: str) -> str:
+def patch(context: Context, table: Relation, old: str, new: str) -> str:
     """Replaces the `PLACED` rows of `old` by `new`, which is `as_stored`, and says how many."""
-    con, types, delta = tracker.con, tracker.inspector.columns(table.sql), new_table()
+    con, types, delta = context.con, context.inspector.columns(table.sql), new_table()
     columns = ", ".join(map(ident, types))
     same_row = " and ".join(
         f"rows.{ident(name)} is not distinct from differing.{ident(name)}" for name in types
@@ -59,5 +59,5 @@ def patch(tracker: Tracker, table: Relation, old: str, new: str) -> str:
     if added:
         con.execute(f"insert into {table.sql} {added_rows(delta)}")
     if added or removed:
-        tracker.wrote(table, Level.ROWS, delta)
+        context.wrote(table, Level.ROWS, delta)
     return f"+{added} -{removed} rows"

@@ -3,11 +3,11 @@
 import json
 
 from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.incremental.refresh.context import SMALL_TABLE, Context
 from lake.incremental.refresh.key_set import Keys
-from lake.incremental.refresh.row_cache import new_table
 from lake.incremental.refresh.split import Split
+from lake.incremental.refresh.temp_tables import new_table
 from lake.incremental.staleness.node_state import NodeState
-from lake.incremental.staleness.tracker import SMALL_TABLE, Tracker
 from lake.sql.parsing import Relation
 from lake.sql.quoting import ident, literals
 
@@ -15,67 +15,71 @@ from lake.sql.quoting import ident, literals
 _LARGEST_PATCH = 0.2
 
 
-def changed_keys(tracker: Tracker, node: NodeState, split: Split) -> str | None:
+def changed_keys(context: Context, node: NodeState, split: Split) -> str | None:
     """A select of every key whose input rows may have changed; None if unknown or too many."""
-    if any(tracker.level(relation, node) for relation in split.whole_inputs()):
+    if any(context.nodes.level(relation, node) for relation in split.whole_inputs()):
         return None
-    selects = [_changed_values(tracker, node, *leaf) for leaf in dict.fromkeys(split.leaves())]
+    selects = [_changed_values(context, node, *leaf) for leaf in dict.fromkeys(split.leaves())]
     return None if None in selects else " union all ".join(map(str, selects))
 
 
-def only_merged(tracker: Tracker, table: Relation, key: str, since: NodeState | None) -> bool:
+def only_merged(context: Context, table: Relation, key: str, since: NodeState | None) -> bool:
     """Whether loads that merge on `key` made every change to a table since a node ran, or ever."""
     ledger = Relation(table.database, INTERNAL_SCHEMA, "ledger")
-    loads = tracker.loads_into(table, since)
-    if not loads or ledger not in tracker.relations:
+    loads = context.changes.loads_into(table, since)
+    if not loads or ledger not in context.changes.existing:
         return False
-    if ledger not in tracker.merges:
-        found = tracker.con.execute(f"""
+    if ledger not in context.cache.merges:
+        found = context.con.execute(f"""
             select lower(table_schema), lower(table_name), lower(table_key), load_id::varchar
             from {ledger.sql}
         """)
-        tracker.merges[ledger] = set(found.fetchall())
+        context.cache.merges[ledger] = set(found.fetchall())
     place = table.schema, table.name, json.dumps([key])
-    return all((*place, load) in tracker.merges[ledger] for load in loads)
+    return all((*place, load) in context.cache.merges[ledger] for load in loads)
 
 
 def _changed_values(
-    tracker: Tracker, node: NodeState, relation: Relation, column: str
+    context: Context, node: NodeState, relation: Relation, column: str
 ) -> str | None:
     """A select of `column` in every row that came or went."""
-    if not tracker.level(relation, node):
+    if not context.nodes.level(relation, node):
         return f"(select {ident(column)} from {relation.sql} limit 0)"
-    if tracker.view(relation):
+    if context.nodes.view(relation):
         return None
-    committed = tracker.own_change(relation, node)
-    sources = [tracker.written[relation][1]] if relation in tracker.written else []
+    committed = context.nodes.own_change(relation, node)
+    sources = (
+        [context.changes.written[relation].changed_rows]
+        if relation in context.changes.written
+        else []
+    )
     if committed.level:
-        sources.append(committed.feed and _feed(tracker, node, relation, committed.feed, column))
+        sources.append(committed.feed and _feed(context, node, relation, committed.feed, column))
     if None in sources:
         return None
     return " union all ".join(f"select {ident(column)} from {source}" for source in sources)
 
 
 def _feed(
-    tracker: Tracker, node: NodeState, table: Relation, snapshots: tuple[int, int], column: str
+    context: Context, node: NodeState, table: Relation, snapshots: tuple[int, int], column: str
 ) -> str | None:
     """One column of the change feed, kept because deletions cost a scan each time."""
-    feeds, entry = tracker.scratch.feeds, (table, snapshots, column)
+    feeds, entry = context.cache.feeds, (table, snapshots, column)
     if entry in feeds:
         return feeds[entry]
     name = new_table()
-    most = int(max(SMALL_TABLE, tracker.size_hint(table) * _LARGEST_PATCH))
+    most = int(max(SMALL_TABLE, context.size_hint(table) * _LARGEST_PATCH))
     # A merge deletes a key only to insert its one new row.
-    is_merged = only_merged(tracker, table, column, node)
+    is_merged = only_merged(context, table, column, node)
     sides = " union all ".join(
         f"select {ident(column)} from ducklake_table_{side}({literals(table + snapshots)})"
         for side in (["insertions"] if is_merged else ["insertions", "deletions"])
     )
-    [(count,)] = tracker.con.execute(f"create temp table {name} as {sides} limit {most}").fetchall()
+    [(count,)] = context.con.execute(f"create temp table {name} as {sides} limit {most}").fetchall()
     feeds[entry] = None if count == most else name
-    if is_merged and count < most and not tracker.hides_row_places(table):
+    if is_merged and count < most and not context.hides_row_places(table):
         # Those rows are in files of their own, so their row numbers are low.
-        keys = Keys(tracker.con, f"from {name}")
+        keys = Keys(context.con, f"from {name}")
         rows = f"(from {table.sql} where {keys.include(column)} and file_row_number < {count})"
-        tracker.scratch.known[table, column] = keys, rows
+        context.cache.remember_rows(table, column, keys, rows)
     return feeds[entry]

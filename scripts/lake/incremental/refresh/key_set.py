@@ -1,7 +1,7 @@
 """A set of keys to recompute, as a filter that DuckLake can apply quickly."""
 
 from lake.ducklake.connection import Connection
-from lake.incremental.refresh.row_cache import new_table
+from lake.incremental.refresh.temp_tables import new_table
 from lake.sql.quoting import for_bloom_filter, ident, literal
 
 # DuckLake prunes files and row groups by a short list of values, but not by a join.

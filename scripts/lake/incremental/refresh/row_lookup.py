@@ -2,42 +2,42 @@
 
 from functools import partial
 
+from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import MOST_LISTED, Keys
 from lake.incremental.refresh.split import Split
-from lake.incremental.staleness.tracker import Tracker
 from lake.sql.parsing import Relation
 
 _ROWS_PER_KEY = 5  # With more, the rows are likely to be all over the table.
 _LOW_PLACE = 50_000
 
 
-def for_keys(tracker: Tracker, split: Split, keys: Keys) -> str:
+def for_keys(context: Context, split: Split, keys: Keys) -> str:
     """The query, for those keys alone."""
-    return split.ending_at(tracker.scratch.known).render(partial(_rows_having, tracker, keys))
+    return split.ending_at(context.cache.known).render(partial(_rows_having, context, keys))
 
 
-def _rows_having(tracker: Tracker, keys: Keys, relation: Relation, column: str) -> str:
-    known = tracker.scratch.known
+def _rows_having(context: Context, keys: Keys, relation: Relation, column: str) -> str:
+    known = context.cache.known
     if (relation, column) in known:
         covered, rows = known[relation, column]
-        rest = condition_for(tracker, keys.without(covered), relation, column)
+        rest = condition_for(context, keys.without(covered), relation, column)
         return (
             f"from {rows} where {keys.include(column)} union all from {relation.sql} where {rest}"
         )
-    rows = f"from {relation.sql} where {condition_for(tracker, keys, relation, column)}"
-    if tracker.is_table(relation) and (relation, column) not in tracker.scratch.repetitive:
-        known[relation, column] = keys, f"({rows})"  # The next model need not look for them again.
+    rows = f"from {relation.sql} where {condition_for(context, keys, relation, column)}"
+    if context.nodes.is_table(relation) and (relation, column) not in context.cache.repetitive:
+        context.cache.remember_rows(relation, column, keys, f"({rows})")
     return rows
 
 
-def condition_for(tracker: Tracker, keys: Keys, relation: Relation, column: str) -> str:
+def condition_for(context: Context, keys: Keys, relation: Relation, column: str) -> str:
     """Like `keys.include`, but it scans the key first, so that other columns are read less."""
-    condition, repetitive = keys.include(column), tracker.scratch.repetitive
-    if not keys or not tracker.is_table(relation) or tracker.hides_row_places(relation):
+    condition, repetitive = keys.include(column), context.cache.repetitive
+    if not keys or not context.nodes.is_table(relation) or context.hides_row_places(relation):
         return condition
     if (relation, column) not in repetitive:
         most = len(keys) * _ROWS_PER_KEY
-        [(count, numbered, highest)] = tracker.con.execute(f"""
+        [(count, numbered, highest)] = context.con.execute(f"""
             select count(*), count(n), {highest_places("n")}
             from (select file_row_number as n from {relation.sql} where {condition} limit {most})
         """).fetchall()

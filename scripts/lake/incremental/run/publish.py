@@ -9,8 +9,8 @@ from lake.ducklake import transactions
 from lake.ducklake.commit import Commit, Kind
 from lake.health.run_records import UP_TO_DATE, NodeResult, RunRecord, record_published
 from lake.incremental.link import Link
+from lake.incremental.refresh.context import Context
 from lake.incremental.run.selection import Plan
-from lake.incremental.staleness.tracker import Tracker
 from lake.settings import Settings
 from lake.upkeep import small_files
 
@@ -32,27 +32,27 @@ def describe_run(
 def publish(
     link: Link,
     run: RunRecord,
-    tracker: Tracker | None,
+    context: Context | None,
     codes: Mapping[str, str] | None = None,
     *,
     plan: Plan | None,
 ) -> str:
     """Commits the open transaction, and says where the result is. `plan` is the command's."""
     con, lake = link.con, link.lake
-    if tracker:
-        tracker.save(run.invocation_id, codes)
+    if context:
+        context.nodes.save(run.invocation_id, codes)
         if lake.is_prod:
             record_published(con, lake, run)
     details = {"invocation_id": run.invocation_id, "git_commit": run.git_commit}
-    # Without a tracker, nothing accounts for the changes, and later builds must see them as edits.
-    note = Commit(Kind.BUILD if tracker else Kind.DBT, _message(run), details)
+    # A command that records no node's state must count as an edit in later builds.
+    note = Commit(Kind.BUILD if context else Kind.DBT, _message(run), details)
     transactions.commit(con, link.settings, lake, note)
     if not lake.is_prod:
         return f"What was built is in sandbox.{lake.name}."
     [(snapshot,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()
     # On SQLite, where it matters, a commit fails if another has come first.
     link.settled_by = (
-        run.invocation_id if tracker and plan and tracker.is_settled(plan.codes) else None
+        run.invocation_id if context and plan and context.nodes.is_settled(plan.codes) else None
     )
     link.needs_tidying = small_files.is_due(con, lake)
     return f"Published snapshot {snapshot} to prod." if snapshot else "Nothing changed."

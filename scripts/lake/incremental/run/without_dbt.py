@@ -16,12 +16,13 @@ from lake.health.run_records import UP_TO_DATE, NodeResult
 from lake.incremental.data_tests import shortcuts
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.link import Link
-from lake.incremental.refresh import table_refresh
+from lake.incremental.refresh.context import Context
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile
+from lake.incremental.run.steps import choose_step, needs_dbt, run_refresh
 from lake.incremental.staleness.node_state import NodeState
 from lake.incremental.staleness.timeline import Level
-from lake.incremental.staleness.tracker import Tracker
+from lake.incremental.step import Method
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,9 @@ def without_dbt(link: Link, plan: PlanFile, receipt: Receipt) -> str | None:
     with duckdb.connect() as con:
         link.connect(con)
         con.execute("begin")
-        tracker = Tracker(link)
-        known = plan.read(tracker.relations)
-        stale = known and _stale_nodes(tracker, known.codes)
+        context = Context(link)
+        known = plan.read(context.changes.existing)
+        stale = known and _stale_nodes(context, known.codes)
         con.execute("rollback")
         if stale == []:
             receipt.write(NOTHING_TO_DO)
@@ -48,18 +49,18 @@ def without_dbt(link: Link, plan: PlanFile, receipt: Receipt) -> str | None:
                 con.close()  # Before the turn ends: a duckdb catalog is locked until then.
 
 
-def _stale_nodes(tracker: Tracker, codes: Mapping[str, str]) -> list[NodeState] | None:
-    """The nodes that may have to run, or None if any needs dbt. It uses up the tracker."""
+def _stale_nodes(context: Context, codes: Mapping[str, str]) -> list[NodeState] | None:
+    """The nodes that may have to run, or None if any needs dbt. It uses up the context."""
     stale = []
     for node_id, code in codes.items():
-        level = tracker.staleness(node_id, code)
+        level = context.nodes.staleness(node_id, code).level
         if level == Level.NONE:
             continue
-        if level == Level.SHAPE or tracker.states[node_id].recipe.kind == "other":
+        if needs_dbt(context, node_id, level):
             return None
-        stale.append(state := tracker.states[node_id])
+        stale.append(state := context.nodes.states[node_id])
         if state.relation:
-            tracker.wrote(state.relation, Level.ROWS)
+            context.wrote(state.relation, Level.ROWS)
     return stale
 
 
@@ -69,9 +70,9 @@ def _replay(link: Link, plan: Plan) -> str | None:
     link.con.execute("set global validate_external_file_cache = 'NO_VALIDATION'")
     link.con.execute("begin")
     try:
-        tracker = Tracker(link)
+        context = Context(link)
         try:
-            results = [_run(tracker, node_id, code) for node_id, code in plan.codes.items()]
+            results = [_run(context, node_id, code) for node_id, code in plan.codes.items()]
         except (duckdb.Error, LakeError):
             log.info("That did not go through. Starting dbt, for its full report.")
             return None
@@ -80,36 +81,36 @@ def _replay(link: Link, plan: Plan) -> str | None:
         if all(result.status == "warn" for result in done):
             return NOTHING_TO_DO
         run = describe_run(link.settings, str(uuid.uuid4()), "lake build", results)
-        return publish(link, run, tracker, plan=plan)
+        return publish(link, run, context, plan=plan)
     finally:
         transactions.roll_back(link.con)
 
 
-def _run(tracker: Tracker, node_id: str, code: str) -> NodeResult:
-    level = tracker.staleness(node_id, code)
-    if level == Level.NONE:
+def _run(context: Context, node_id: str, code: str) -> NodeResult:
+    started, step = time.perf_counter(), choose_step(context, node_id, code)
+    if step.method == Method.SKIP:
         return NodeResult(node_id, "no-op", UP_TO_DATE, None, 0)
-    if level == Level.SHAPE or tracker.states[node_id].recipe.kind == "other":
+    if step.method == Method.WITH_DBT:
         raise LakeError("Another writer has changed more than rows.")
-    started, state = time.perf_counter(), tracker.states[node_id]
+    state = context.nodes.states[node_id]
     recipe, failures = state.recipe, None
     if recipe.kind == "table":
-        status, message = "success", table_refresh.refresh(tracker, state)
+        status, message = "success", run_refresh(context, node_id, step)
     else:
-        failures = _failures(tracker, state)
+        failures = _failures(context, state)
         if failures and not recipe.only_warns:
             raise LakeError(f"The test {recipe.name} fails.")
         status, message = ("warn", f"{failures} rows") if failures else ("pass", "")
-    tracker.finished(replace(state, warned=bool(failures)))
+    context.nodes.finished(replace(state, warned=bool(failures)))
     seconds = round(time.perf_counter() - started, 3)
     label = {"success": "OK", "pass": "PASS", "warn": "WARN"}[status]
     log.info("%-4s %5.2fs  %s", label, seconds, f"{recipe.name}  {message}".rstrip())
     return NodeResult(node_id, status, message, failures, seconds)
 
 
-def _failures(tracker: Tracker, test: NodeState) -> int:
-    if shortcuts.passes(tracker, test.node_id, test.recipe, only_rows_changed=True):
+def _failures(context: Context, test: NodeState) -> int:
+    if shortcuts.passes(context, test.node_id, test.recipe, only_rows_changed=True):
         return 0
-    whole = over_copies(tracker, test.recipe.sql)
-    [(count,)] = tracker.con.execute(f"select count(*) from (\n{whole}\n)").fetchall()
+    whole = over_copies(context, test.recipe.sql)
+    [(count,)] = context.con.execute(f"select count(*) from (\n{whole}\n)").fetchall()
     return int(count)

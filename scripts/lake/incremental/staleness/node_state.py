@@ -1,9 +1,9 @@
 """`_lake.nodes`: what each dbt node last ran on. It commits with the data that it describes."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import duckdb
 
@@ -13,6 +13,8 @@ from lake.incremental.staleness.timeline import Mark
 from lake.settings import Lake
 from lake.sql.parsing import Relation
 from lake.sql.quoting import literals
+
+_STORED_VERSION = 1  # A record that names no version has this one.
 
 
 @dataclass(frozen=True)
@@ -49,27 +51,82 @@ class NodeState:
         return self.recipe.sql if self.recipe.kind == "view" else None
 
 
+def unique_tests(states: Mapping[str, NodeState], relation: Relation) -> dict[str, NodeState]:
+    """By column, the `unique` tests that have run on a relation."""
+    return {
+        test.recipe.columns[0].strip('"').lower(): test
+        for test in states.values()
+        if test.recipe.built_in_test == "unique" and test.reads == (relation,)
+    }
+
+
 def load_states(con: Connection, lake: Lake) -> dict[str, NodeState]:
     try:
-        rows = con.execute(f"select node_id, state from {_table(lake)}").fetchall()
+        rows = con.execute(f"select state from {_table(lake)}").fetchall()
     except duckdb.CatalogException:
         return {}
-    states = {}
-    for node_id, text in rows:
-        fields = json.loads(text)
-        fields["recipe"] = Recipe(**fields["recipe"])
-        fields["relation"] = fields["relation"] and Relation(*fields["relation"])
-        fields["reads"] = tuple(Relation(*parts) for parts in fields["reads"])
-        states[node_id] = NodeState(**fields)
-    return states
+    stored = (json.loads(text) for (text,) in rows)
+    # A node whose record is in a later release's form counts as never built.
+    states = (_from_stored(each) for each in stored if each.get("version", 1) <= _STORED_VERSION)
+    return {state.node_id: state for state in states}
 
 
 def save_states(con: Connection, lake: Lake, states: Iterable[NodeState]) -> None:
     table = _table(lake)
     con.execute(f"create table if not exists {table} (node_id varchar, state varchar)")
     con.execute(f"delete from {table}")
-    if rows := [f"({literals([state.node_id, json.dumps(asdict(state))])})" for state in states]:
+    if rows := [f"({literals([each.node_id, json.dumps(_to_stored(each))])})" for each in states]:
         con.execute(f"insert into {table} values {', '.join(rows)}")
+
+
+def _to_stored(state: NodeState) -> dict[str, Any]:
+    """These keys are part of the lake's format. To change one, raise `_STORED_VERSION`."""
+    recipe = state.recipe
+    return {
+        "version": _STORED_VERSION,
+        "node_id": state.node_id,
+        "code": state.code,
+        "recipe": {
+            "kind": recipe.kind,
+            "name": recipe.name,
+            "sql": recipe.sql,
+            "split_by": recipe.split_by,
+            "built_in_test": recipe.built_in_test,
+            "columns": recipe.columns,
+            "parent": recipe.parent,
+            "only_warns": recipe.only_warns,
+        },
+        "relation": state.relation,
+        "reads": state.reads,
+        "pure": state.pure,
+        "warned": state.warned,
+        "run": state.run,
+        "marks": state.marks,
+    }
+
+
+def _from_stored(stored: Mapping[str, Any]) -> NodeState:
+    recipe = stored["recipe"]
+    return NodeState(
+        node_id=stored["node_id"],
+        code=stored["code"],
+        recipe=Recipe(
+            kind=recipe["kind"],
+            name=recipe["name"],
+            sql=recipe["sql"],
+            split_by=recipe["split_by"],
+            built_in_test=recipe["built_in_test"],
+            columns=recipe["columns"],
+            parent=recipe["parent"],
+            only_warns=recipe["only_warns"],
+        ),
+        relation=stored["relation"] and Relation(*stored["relation"]),
+        reads=tuple(Relation(*parts) for parts in stored["reads"]),
+        pure=stored["pure"],
+        warned=stored["warned"],
+        run=stored["run"],
+        marks={database: (mark[0], mark[1]) for database, mark in stored["marks"].items()},
+    )
 
 
 def _table(lake: Lake) -> str:

@@ -4,9 +4,10 @@ import os
 import random
 
 import pytest
-from marts import differences_from_full_refresh
+from marts import differences_from_full_refresh, methods
 
 import lake
+from lake.incremental.step import Method
 
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", "1"))
 A, B = "datalake.landing_in.a", "datalake.landing_in.b"
@@ -74,3 +75,4 @@ def test_rows_may_move_repeat_vanish_or_have_no_key(project, seed):
         edit("; ".join(done := rng.sample(edits(rng), 3)))
         assert "Running with dbt" not in project.lake("build", "--target", "prod").output
         assert differences_from_full_refresh(project) == {}, done
+        assert set(methods(project).values()) == {Method.CHANGED_KEYS}
