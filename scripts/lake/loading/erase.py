@@ -15,10 +15,11 @@ from lake.loading.declare import types
 from lake.loading.declare.declarations import landing_tables, of_source
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import ending_with
+from lake.loading.files.file import File
+from lake.loading.files.search import find_files
+from lake.loading.files.workspace import Workspace, new_workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.select import ledger
-from lake.loading.select.files import File, find_files
-from lake.loading.workspace import Workspace, new_workspace
 from lake.settings import Lake, Settings
 from lake.sql.quoting import ident
 from lake.text import counted

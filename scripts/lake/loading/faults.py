@@ -19,14 +19,14 @@ class Fault:
     column: str | None = None
     # True when the fault is one row's alone, so that `--max-rejects` may set the row aside.
     rejectable: bool = False
+    unit: str = "line"  # what `line` counts
 
     @property
     def reason(self) -> str:
         return f"column {self.column}: {self.cause}" if self.column else self.cause
 
     def __str__(self) -> str:
-        unit = "row" if self.path.lower().removesuffix(".gz").endswith(".parquet") else "line"
-        place = f"{self.path}, {unit} {self.line}" if self.line else self.path
+        place = f"{self.path}, {self.unit} {self.line}" if self.line else self.path
         return printable(f"{place}{',' if self.column else ':'} {self.reason}")
 
 

@@ -17,13 +17,13 @@ from lake.loading.check.batches import NotClean
 from lake.loading.check.rows import Checked
 from lake.loading.check.verdict import judge
 from lake.loading.declare.tables import LandingTable, Stamp
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader
 from lake.loading.report import Counts, LoadReport, TableReport
 from lake.loading.select import ledger, skipping
-from lake.loading.select.files import File
-from lake.loading.workspace import Workspace
 from lake.loading.write import evolution
 from lake.loading.write.landing import Landing
 from lake.settings import Lake, Settings

@@ -10,10 +10,13 @@ from lake.ducklake.commit import Kind
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
 from lake.loading.declare.declarations import landing_tables, of_source
+from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import SHOWN, ending_with, printable
+from lake.loading.files.file import File
+from lake.loading.files.search import find_files
 from lake.loading.report import ALREADY_LOADED, LoadReport, TableReport
-from lake.loading.select.files import find_files
-from lake.loading.select.matching import match_files
+from lake.loading.select.matching import match_files, unclaimed
+from lake.records.load_records import Attempt, recording
 from lake.settings import Settings
 
 if TYPE_CHECKING:
@@ -34,8 +37,49 @@ def load(
 ) -> LoadReport:
     """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
     lake = settings.lake_for(target)
-    tables = of_source(landing_tables(settings.root), source)
-    offered, unmatched = match_files(tables, find_files(settings, paths))
+    with recording(settings, paths, enabled=lake.is_prod and not dry_run) as attempt:
+        offered, unmatched = _offers(settings, paths, source, attempt)
+        report = LoadReport(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
+        receipt = Receipt(
+            settings, f"load-{lake.name}", [lake], offered, (Kind.BUILD, Kind.MAINTAIN)
+        )
+        if not force and (skipped := receipt.read()) is not None:
+            report.tables = [
+                TableReport(t, {}, skipped[str(t)]) for t in offered if str(t) in skipped
+            ]
+            return report
+
+        # Imported only now: DuckDB takes longer to import than a load with nothing new takes.
+        from lake.loading.files.workspace import new_workspace
+        from lake.loading.job import Job
+        from lake.loading.reader import Reader
+
+        with suppress(OSError):  # Scratch files go there, and otherwise to the system's folder.
+            settings.home.mkdir(parents=True, exist_ok=True)
+        with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
+            reader = reader or Reader()
+            job = Job(
+                settings, lake, workspace, reader, offered, report, force, max_rejects, progress
+            )
+            job.preview() if dry_run else job.run()
+        if not (dry_run or force):
+            skipped = {
+                str(each.table): dict.fromkeys(each.landed, ALREADY_LOADED) | each.skipped
+                for each in report.tables
+            }
+            receipt.write(skipped, report.load_id if report.snapshot else None)
+        return report
+
+
+def _offers(
+    settings: Settings, paths: Sequence[str | Path], source: str | None, attempt: Attempt
+) -> tuple[dict[LandingTable, list[File]], list[File]]:
+    """Each table's files, and the files that are for none of them."""
+    declared = landing_tables(settings.root)
+    tables = of_source(declared, source)
+    attempt.found = files = find_files(settings, paths)
+    offered, unmatched = match_files(tables, files)
+    attempt.offered, attempt.unmatched = offered, unclaimed(declared, unmatched)
     if not offered:
         raise LakeError(
             f"No table matches {', '.join(printable(file.path) for file in unmatched[:SHOWN])}. "
@@ -44,28 +88,4 @@ def load(
         )
     sources = {table.source for table in offered}
     # A source's other tables come too, so that a changed declaration reaches all of them.
-    offered = {table: offered.get(table, []) for table in tables if table.source in sources}
-    report = LoadReport(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
-    receipt = Receipt(settings, f"load-{lake.name}", [lake], offered, (Kind.BUILD, Kind.MAINTAIN))
-    if not force and (skipped := receipt.read()) is not None:
-        report.tables = [TableReport(t, {}, skipped[str(t)]) for t in offered if str(t) in skipped]
-        return report
-
-    # Imported only now, because DuckDB takes longer to start than all of the above.
-    from lake.loading.job import Job
-    from lake.loading.reader import Reader
-    from lake.loading.workspace import new_workspace
-
-    with suppress(OSError):  # Scratch files go there, and otherwise to the system's folder.
-        settings.home.mkdir(parents=True, exist_ok=True)
-    with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
-        reader = reader or Reader()
-        job = Job(settings, lake, workspace, reader, offered, report, force, max_rejects, progress)
-        job.preview() if dry_run else job.run()
-    if not (dry_run or force):
-        skipped = {
-            str(each.table): dict.fromkeys(each.landed, ALREADY_LOADED) | each.skipped
-            for each in report.tables
-        }
-        receipt.write(skipped, report.load_id if report.snapshot else None)
-    return report
+    return {t: offered.get(t, []) for t in tables if t.source in sources}, unmatched

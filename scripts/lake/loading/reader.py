@@ -7,9 +7,9 @@ from dataclasses import replace
 from lake.ducklake.connection import Connection
 from lake.loading.check.rows import PACKING, POSITION, UNDECLARED, Checked, Part, check
 from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace
 from lake.loading.formats.layouts import Delivery, paths_by_position
-from lake.loading.select.files import File
-from lake.loading.workspace import Workspace
 from lake.sql.quoting import ident, literal, literals
 
 _THREADS = 8

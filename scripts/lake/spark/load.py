@@ -12,11 +12,11 @@ from lake.ducklake.connection import Connection
 from lake.ducklake.transactions import transaction
 from lake.loading.check.rows import Checked, check
 from lake.loading.declare.tables import LandingTable, Stamp
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace, new_workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader, gathered, packed, packed_columns
-from lake.loading.select.files import File
-from lake.loading.workspace import Workspace, new_workspace
 from lake.settings import Lake, Settings
 from lake.spark import cluster, tasks
 from lake.sql.quoting import ident

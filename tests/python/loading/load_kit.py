@@ -10,9 +10,9 @@ from lake.errors import LakeError
 from lake.loading import landing_tables, load
 from lake.loading.check.rows import check
 from lake.loading.check.verdict import judge
+from lake.loading.files.search import find_files
+from lake.loading.files.workspace import new_workspace
 from lake.loading.formats.layouts import Delivery
-from lake.loading.select.files import find_files
-from lake.loading.workspace import new_workspace
 
 SIMPLE = {"id": "integer", "name": "varchar"}
 

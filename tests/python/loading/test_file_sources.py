@@ -10,9 +10,9 @@ from load_kit import SIMPLE, counts, declaration, declare, declare_tables, deliv
 from pyarrow import parquet
 
 from lake.loading import landing_tables, load
-from lake.loading.select.files import find_files
+from lake.loading.files.search import find_files
+from lake.loading.files.workspace import new_workspace
 from lake.loading.select.matching import match_files
-from lake.loading.workspace import new_workspace
 
 
 def test_the_longest_name_or_pattern_wins(project):

@@ -13,12 +13,12 @@ from xxhash import xxh3_128_hexdigest
 from lake.loading import landing_tables
 from lake.loading.add_source import add_source
 from lake.loading.check.batches import Batch, NotClean, reading
+from lake.loading.files.search import find_files
+from lake.loading.files.workspace import new_workspace
 from lake.loading.formats import opening
 from lake.loading.formats.csv import blocks
 from lake.loading.formats.layouts import Delivery
 from lake.loading.formats.opening import Opener
-from lake.loading.select.files import find_files
-from lake.loading.workspace import new_workspace
 
 COLUMNS = {"note": "varchar", "id": "uuid", "other": "uuid", "n": "integer"}
 HEAD = "note,id,other,n\n"

@@ -17,9 +17,9 @@ from xxhash import xxh3_128_hexdigest
 
 from lake.ducklake.connection import open_lakes
 from lake.loading import load
+from lake.loading.files.workspace import Workspace
 from lake.loading.formats import opening
 from lake.loading.select import ledger
-from lake.loading.workspace import Workspace
 
 HEAD = "id,name\n"
 
@@ -209,8 +209,8 @@ def test_a_small_file_corrects_a_large_one_in_the_same_load(any_catalog, monkeyp
 
 def test_a_conflict_deep_in_a_large_file_is_refused(project, monkeypatch):
     monkeypatch.setattr(opening, "LARGE_BYTES", 0)
-    monkeypatch.setattr("lake.duplicates._SMALL", 0)
-    monkeypatch.setattr("lake.duplicates._HASHES_PER_PASS", 8_000)
+    monkeypatch.setattr("lake.sql.duplicates._SMALL", 0)
+    monkeypatch.setattr("lake.sql.duplicates._HASHES_PER_PASS", 8_000)
     declare(project)
     rows = "".join(f"{n},a\n" for n in range(20_000)) + "7,b\n"
     assert "line 20002" in refusal(deliver, project, {"t.csv": HEAD + rows})

@@ -16,10 +16,11 @@ from lake.loading.declare.declarations import (
 )
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import ending_with, printable
+from lake.loading.files.search import find_files
+from lake.loading.files.workspace import new_workspace
+from lake.loading.formats.known import format_names, is_supported
 from lake.loading.memory import limit_memory
-from lake.loading.select.files import find_files
 from lake.loading.select.matching import match_files
-from lake.loading.workspace import new_workspace
 from lake.project import yaml_files
 from lake.settings import Settings
 
@@ -45,9 +46,9 @@ def add_source(
     """Each of `keys`, `encodings` and `delimiters` is for all tables, or starts with `TABLE=`."""
     folder = _new_folder(settings, name)
     files = find_files(settings, paths)
-    usable = [file for file in files if file.format and file.stem.lower() != "readme"]
+    usable = [file for file in files if is_supported(file) and file.stem.lower() != "readme"]
     if not usable:
-        raise LakeError(f"There is no CSV, TSV, Parquet or JSON Lines file there. {_UNWRITTEN}")
+        raise LakeError(f"There is no data file there. lake reads {format_names()}. {_UNWRITTEN}")
 
     def blank(table: str) -> LandingTable:
         return LandingTable(

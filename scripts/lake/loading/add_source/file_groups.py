@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from lake.ducklake.connection import Connection
 from lake.loading.declare.tables import LandingTable, plain_name
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.formats.opening import Opener
-from lake.loading.select.files import File
-from lake.loading.workspace import Workspace
 
 _LONGEST_NAME = 60
 _LEADING_DATE = re.compile(r"^\d{4}[\d_t]*(_|$)")

@@ -14,10 +14,11 @@ from lake.loading.check.batches import Batch, NotClean, batches, reading
 from lake.loading.declare import types
 from lake.loading.declare.tables import Column, LandingTable, Spelling, plain_name
 from lake.loading.faults import quoted
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace
+from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, text_rows
 from lake.loading.formats.opening import Opener
-from lake.loading.select.files import File
-from lake.loading.workspace import Workspace
 from lake.sql.duplicates import may_repeat
 
 _FAILURES_PER_ROUND = 100
@@ -52,7 +53,7 @@ def propose(
         seen = _count_kinds(con, opened, proposal)
     proposal.filled = [name for name in seen if 0 < _values(seen[name]) == proposal.rows]
     columns = _columns(con, opened, seen, proposal.doubts)
-    if any(file.format == "jsonl" for file in files):  # Its writers leave out what is empty.
+    if any(format_of(file).omits_nulls for file in files):
         columns = tuple(
             each if each.name in proposal.filled else replace(each, optional=True)
             for each in columns

@@ -15,9 +15,10 @@ from lake.loading.check.reasons import explain
 from lake.loading.check.styles import Styles
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import SHOWN, Fault, Refusal, quoted
+from lake.loading.files.workspace import Workspace, file_list
+from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, count_unpadded
 from lake.loading.formats.opening import Opener
-from lake.loading.workspace import Workspace, file_list
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import ident, literal
 
@@ -165,10 +166,10 @@ class _Checker:
         found = self.con.execute(f"""
             select position, line, raw, problem, unread, rival, [{keys}] {bad}
             order by n limit {max(self.kept - len(self.result.rejects), 0)}""")
-        paths = {each.delivery.position: each.delivery.file.path for each in batch.files}
+        files = {each.delivery.position: each.delivery.file for each in batch.files}
         columns = list(batch.fields.values())
         for position, line, raw, problem, unread, rival, key in found.fetchall():
-            file = paths[position]
+            file, unit = files[position].path, format_of(files[position]).unit
             if problem:
                 faults = [Fault(file, problem, line=line, rejectable=True)]
             else:
@@ -176,7 +177,8 @@ class _Checker:
                     explain(self.table, file, line, columns[at], settled[at], text)
                     for at, text in (each.values() for each in unread)
                 ] or [self._conflict(file, line, rival, key)]
-            self.result.rejects.append(Reject(position, raw, tuple(faults)))
+            located = tuple(replace(fault, unit=unit) for fault in faults)
+            self.result.rejects.append(Reject(position, raw, located))
         self.result.bad_rows += total
         dropped = f"select n {bad} union all select n from repeats where not is_first"
         self._keep(batch, self._without(rows, dropped), counts)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lake.loading.select.files import File
-from lake.loading.workspace import file_list
+from lake.loading.files.file import File
+from lake.loading.files.workspace import file_list
 from lake.sql.quoting import literal, literals
 
 NOT_CLEAN = "error('a row needs a closer look')"

@@ -10,13 +10,14 @@ import duckdb
 from lake.ducklake.connection import Connection
 from lake.loading.declare import types
 from lake.loading.faults import Refusal, refuse
+from lake.loading.files.workspace import file_list
 from lake.loading.formats.layouts import Delivery, Layout, Opened, text_rows
-from lake.loading.formats.names import Names
-from lake.loading.workspace import Workspace, file_list
+from lake.loading.formats.opening import Opener
 from lake.sql.quoting import ident, literal
 
 
-def open_quickly(con: Connection, delivery: Delivery, path: Path, names: Names) -> Opened:
+def open_quickly(opener: Opener, delivery: Delivery) -> Opened:
+    con, path, names = opener.con, opener.workspace.fetch(delivery.file), opener.names
     shown = delivery.file.path
     with _readable(shown):
         relation = con.sql(f"from read_parquet({file_list([path])})")
@@ -30,8 +31,9 @@ def open_quickly(con: Connection, delivery: Delivery, path: Path, names: Names) 
     return Opened(delivery, path, Layout("parquet", tuple(fields), typed=typed, selects=selects))
 
 
-def open_numbered(con: Connection, workspace: Workspace, opened: Opened) -> Opened:
-    path, layout = workspace.new_path(), opened.layout
+def open_numbered(opener: Opener, delivery: Delivery) -> Opened:
+    con, opened = opener.con, open_quickly(opener, delivery)
+    path, layout = opener.workspace.new_path(), opened.layout
     fields = f"[{', '.join(f'f{at}' for at in range(len(layout.fields)))}]"
     named = ", ".join(f"{literal(name)}: f{at}" for at, name in enumerate(layout.fields))
     with _readable(opened.delivery.file.path):

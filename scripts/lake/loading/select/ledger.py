@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
-from lake.loading.workspace import Workspace, file_list
+from lake.loading.files.workspace import Workspace, file_list
 from lake.settings import Lake
 from lake.sql.quoting import ident, literal
 

@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 from lake.errors import LakeError
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import printable
-from lake.loading.select.files import File
+from lake.loading.files.file import File
+from lake.loading.formats.known import is_supported
 
 
 def match_files(
@@ -18,7 +19,7 @@ def match_files(
     matched: list[list[File]] = [[] for _ in tables]
     unmatched: list[File] = []
     for file in files:
-        stem = plain_name(file.stem) if file.format else ""
+        stem = plain_name(file.stem) if is_supported(file) else ""
         fits = [
             max(_fit(pattern, file) for pattern in table.files)
             if table.files
@@ -36,6 +37,13 @@ def match_files(
     return {table: own for table, own in zip(tables, matched, strict=True) if own}, unmatched
 
 
+def unclaimed(tables: Sequence[LandingTable], files: Sequence[File]) -> list[File]:
+    """The files that none of `tables` would take."""
+    for table in tables:
+        _, files = match_files([table], files)
+    return list(files)
+
+
 def _fit(pattern: str, file: File) -> int:
     """0 if the pattern does not match; otherwise larger the more of the name it spells out."""
     pattern = pattern.lower()
@@ -44,6 +52,6 @@ def _fit(pattern: str, file: File) -> int:
     if not any(fnmatchcase(name, pattern) for name in (tail, tail.removesuffix(".gz"))):
         return 0
     # `orders*` is not meant to take `orders.csv.bak` or `orders.xlsx`.
-    if file.format is None and pattern.endswith("*"):
+    if not is_supported(file) and pattern.endswith("*"):
         return 0
     return 1 + len(re.sub(r"[*?]|\.[a-z*]+(\.gz)?$", "", pattern))

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import printable, refuse
+from lake.loading.files.file import File
+from lake.loading.files.workspace import Workspace
+from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery
 from lake.loading.reader import Reader
 from lake.loading.report import ALREADY_LOADED
-from lake.loading.select.files import File
 from lake.loading.select.ledger import Entry
-from lake.loading.workspace import Workspace
 
 _REMEMBERED = 20_000
 
@@ -110,7 +111,8 @@ def _rows_landed(workspace: Workspace, file: File, before: Entry | None) -> int:
     if before is None:
         return 0
     length = before.unzipped_bytes
-    if file.format == "parquet" or workspace.digest(file, length) != (before.file_hash, length):
+    can_grow = format_of(file).can_grow
+    if not can_grow or workspace.digest(file, length) != (before.file_hash, length):
         log.info("%s was rewritten, so all its rows are appended.", printable(file.path))
         return 0
     with workspace.fetch(file).open("rb") as stream:

@@ -10,8 +10,8 @@ from lake.loading.check.numbers import matches
 from lake.loading.declare import types
 from lake.loading.declare.tables import PROVENANCE, Column, LandingTable
 from lake.loading.faults import printable, quoted
+from lake.loading.files.workspace import Workspace, file_list
 from lake.loading.formats.names import Names
-from lake.loading.workspace import Workspace, file_list
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import ident, literal
 

@@ -9,10 +9,11 @@ from lake.loading.check.batches import Batch, NotClean, reading
 from lake.loading.check.rows import PACKING, POSITION, Checked
 from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.faults import printable
+from lake.loading.files.workspace import Workspace
+from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, paths_by_position
 from lake.loading.formats.opening import Opener
 from lake.loading.report import Counts
-from lake.loading.workspace import Workspace
 from lake.loading.write.evolution import Evolution
 from lake.loading.write.modes import Comparison
 from lake.settings import Lake
@@ -69,7 +70,7 @@ class Landing:
         """Large files go straight into the table when no stored row can be affected."""
         mode, opener = self.table.mode, Opener(con, workspace, self.table, may_rush=True)
         for delivery in self.deliveries if mode != "replace" or len(self.deliveries) == 1 else ():
-            if delivery.file.format == "jsonl" or not opener.is_worth_rushing(delivery):
+            if not format_of(delivery.file).can_stream or not opener.is_worth_rushing(delivery):
                 break
             may_clash = mode != "append" and self.evolution and not self.streamed
             if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():

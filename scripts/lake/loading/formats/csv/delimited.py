@@ -9,10 +9,12 @@ from pathlib import Path
 from lake.ducklake.connection import Connection
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import quoted
-from lake.loading.formats.csv.headers import Header
-from lake.loading.formats.csv.records import BLANK, Text, broken_quote
+from lake.loading.files.workspace import CHUNK_BYTES, Workspace
+from lake.loading.formats.csv.headers import Header, find_header
+from lake.loading.formats.csv.records import BLANK, broken_quote
 from lake.loading.formats.layouts import Delivery, Layout, Numbered, Opened, write_numbered
-from lake.loading.workspace import CHUNK_BYTES, Workspace
+from lake.loading.formats.opening import Opener
+from lake.loading.formats.text import Text
 from lake.text import counted
 
 # Each by the byte that it starts with, which is quicker to look for.
@@ -22,7 +24,24 @@ _STRAY_LF = {b"\n": re.compile(b"\n")}
 _OVERLAP = 256
 
 
-def open_quickly(
+def open_quickly(opener: Opener, delivery: Delivery) -> Opened:
+    text = opener.text(delivery)
+    header, con = _header(opener, text), opener.con if opener.is_worth_rushing(delivery) else None
+    opened = _in_place(opener.workspace, delivery, text, header, con)
+    return opened or open_numbered(opener, delivery)
+
+
+def _header(opener: Opener, text: Text) -> Header:
+    header = find_header(text, opener.names)
+    if header.titles:
+        above = counted(header.titles, "title line")
+        opener.notice(text.path, f"passed over {above} above the header.")
+    if line := header.totals_line:
+        opener.notice(text.path, f"passed over the totals on line {line}.")
+    return header
+
+
+def _in_place(
     workspace: Workspace, delivery: Delivery, text: Text, header: Header, con: Connection | None
 ) -> Opened | None:
     """None if DuckDB's reader would misread the file. With `con`, Arrow's reader is tried first."""
@@ -61,9 +80,9 @@ def _in_blocks(
     return replace(layout, reader="blocks", view=view, uuids=uuids)
 
 
-def open_numbered(
-    workspace: Workspace, delivery: Delivery, text: Text, header: Header, keep_raw: bool
-) -> Opened:
+def open_numbered(opener: Opener, delivery: Delivery) -> Opened:
+    text, workspace, keep_raw = opener.text(delivery), opener.workspace, opener.keep_raw
+    header = _header(opener, text)
     layout = Layout("numbered", header.fields, header.splitter.delimiter)
     opened = Opened(delivery, workspace.new_path(), layout)
     return replace(

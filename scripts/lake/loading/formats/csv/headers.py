@@ -10,9 +10,10 @@ from itertools import islice
 from lake.loading.declare import types
 from lake.loading.declare.tables import MAX_LINE_LENGTH
 from lake.loading.faults import Refusal, quoted, refuse
-from lake.loading.formats.csv.records import BLANK, Record, Splitter, Text, splitter
+from lake.loading.formats.csv.records import BLANK, Record, Splitter, splitter
 from lake.loading.formats.csv.totals import totals_line
 from lake.loading.formats.names import Names, check_width
+from lake.loading.formats.text import Text
 
 DELIMITERS = (",", ";", "\t", "|")
 HEAD_LINES = 100

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from lake.loading.formats.csv.records import Record, Splitter, Text
+from lake.loading.formats.csv.records import Record, Splitter
+from lake.loading.formats.text import Text
 
 _LABEL = r"(grand |sub ?)?totals?|sum|summe|gesamt|totale?|totaal|total général"
 _LAST_ROW = re.compile(rf"(?i)[\r\n][\W_]*({_LABEL})\b[^\r\n]*[\W_]*\Z")

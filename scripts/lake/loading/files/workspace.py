@@ -17,7 +17,7 @@ from xxhash import xxh3_128
 
 from lake.ducklake import credentials
 from lake.loading.faults import Refusal, refuse
-from lake.loading.select.files import File, bucket_and_key, stamp_of
+from lake.loading.files.file import File, bucket_and_key, stamp_of
 from lake.settings import Settings
 from lake.sql.quoting import literals
 

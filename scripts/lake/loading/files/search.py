@@ -1,56 +1,20 @@
 """Finds the files behind paths, folders, globs and s3:// URLs."""
 
 import glob
-import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lake.ducklake import credentials
 from lake.errors import LakeError
 from lake.loading.faults import printable
+from lake.loading.files.file import File, bucket_and_key, stamp_of
 from lake.settings import Settings
 
-FORMATS = {
-    **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt"), "csv"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
-    "parquet": "parquet",
-}
 # Hidden files, Office's lock files, and what Spark and macOS leave beside data.
 _NOT_DATA = re.compile(r"\.|~\$|_SUCCESS$|_temporary$|__MACOSX$")
-
-
-@dataclass(frozen=True)
-class File:
-    location: str  # an absolute path or an s3:// URL
-    path: str  # as the ledger has it: relative to the project when inside it
-    size: int
-    stamp: str  # differs after any change to the file
-
-    @property
-    def on_s3(self) -> bool:
-        return self.location.startswith("s3://")
-
-    @property
-    def is_gzipped(self) -> bool:
-        return self.path.lower().endswith(".gz")
-
-    @property
-    def name(self) -> str:
-        """Without its folder or `.gz`."""
-        name = self.path.rpartition("/")[2]
-        return name[:-3] if self.is_gzipped else name
-
-    @property
-    def stem(self) -> str:
-        return self.name.rpartition(".")[0] or self.name
-
-    @property
-    def format(self) -> str | None:
-        return FORMATS.get(self.name[len(self.stem) + 1 :].lower())
 
 
 def find_files(settings: Settings, paths: Sequence[str | Path]) -> list[File]:
@@ -66,15 +30,6 @@ def find_files(settings: Settings, paths: Sequence[str | Path]) -> list[File]:
         for file in sorted(files, key=_natural_order):
             found.setdefault(file.location, file)
     return list(found.values())
-
-
-def stamp_of(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-
-
-def bucket_and_key(url: str) -> tuple[str, str]:
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    return bucket, key
 
 
 def _natural_order(file: File) -> tuple[list[list[str | int]], str]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from lake.loading.faults import quoted, refuse
-from lake.loading.formats.csv.records import Text
 from lake.loading.formats.layouts import Delivery, Layout, Numbered, Opened, write_numbered
-from lake.loading.formats.names import Names, check_width
-from lake.loading.workspace import Workspace
+from lake.loading.formats.names import check_width
+from lake.loading.formats.opening import Opener
+from lake.loading.formats.text import Text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -18,9 +18,9 @@ class _Number(str):
     """A number, as it was written."""
 
 
-def open_numbered(
-    workspace: Workspace, delivery: Delivery, text: Text, names: Names, keep_raw: bool
-) -> Opened:
+def open_numbered(opener: Opener, delivery: Delivery) -> Opened:
+    text, workspace, names = opener.text(delivery), opener.workspace, opener.names
+    keep_raw = opener.keep_raw
     keys: dict[str, int] = {}
     with_strings: set[int] = set()
     path = workspace.new_path()
@@ -34,6 +34,9 @@ def open_numbered(
     ]
     typed = tuple((name, "") for at, name in enumerate(fields) if at not in with_strings)
     return Opened(delivery, path, Layout("numbered", tuple(fields), typed=typed), longest)
+
+
+open_quickly = open_numbered
 
 
 def _rows(

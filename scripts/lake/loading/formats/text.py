@@ -1,0 +1,51 @@
+"""A text file, read line by line in its table's encoding."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from lake.loading.declare.tables import MAX_LINE_LENGTH, LandingTable
+from lake.loading.faults import Refusal, refuse
+
+LINE_LIMIT = f"{MAX_LINE_LENGTH:,} characters"
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file on disk, with what a refusal needs to name it."""
+
+    local: Path
+    path: str
+    table: LandingTable
+
+    def lines(self, first: int = 1, before: int | None = None) -> Iterator[str]:
+        """With their line ends, and without a byte order mark."""
+        return islice(self._lines(), first - 1, before and before - 1)
+
+    def _lines(self) -> Iterator[str]:
+        try:
+            for number, line in enumerate(self._read("strict"), 1):
+                if len(line) > MAX_LINE_LENGTH:
+                    cause = f"the line is longer than the limit of {LINE_LIMIT}."
+                    raise refuse(self.path, cause, "Check the file's line ends.", number)
+                yield line.removeprefix("\ufeff") if number == 1 else line
+        except UnicodeError:
+            line_number = None
+            with suppress(UnicodeError):
+                numbered = enumerate(self._read("replace"), 1)
+                line_number = next((at for at, text in numbered if "\ufffd" in text), None)
+            raise self.undecodable(line_number) from None
+
+    def undecodable(self, line: int | None) -> Refusal:
+        remedy = (
+            f"Save the file as UTF-8 CSV, or set `encoding` in {self.table.declared_in} to the "
+            "one it has, such as cp1252 or utf-16."
+        )
+        return refuse(self.path, f"it is not {self.table.encoding} text.", remedy, line)
+
+    def _read(self, errors: str) -> Iterator[str]:
+        with self.local.open(encoding=self.table.encoding, errors=errors, newline="") as stream:
+            yield from iter(partial(stream.readline, MAX_LINE_LENGTH + 1), "")
