@@ -1,5 +1,5 @@
-# Each target installs what it needs into .venv. The machine needs only Python 3.11+ and make.
-PYTHON ?= python3
+# Each target installs what it needs into .venv. The machine needs only make and Python 3.11 to 3.13.
+PYTHON ?= python3 python3.13 python3.12 python3.11
 UV := .tools/bin/uv
 INSTALL := $(UV) pip install --quiet --python .venv --constraint constraints.txt
 
@@ -24,7 +24,7 @@ lint: .venv/.everything
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
-	.venv/bin/lint-imports --no-cache
+	.venv/bin/lint-imports --no-logo
 	.venv/bin/sqlfluff lint models tests/data reports
 
 bench: .venv/.everything
@@ -36,7 +36,7 @@ pins: $(UV)
 		--no-header --no-annotate --output-file constraints.txt pyproject.toml
 
 $(UV):
-	$(PYTHON) -m venv .tools
+	python=$$(sh scripts/find_python.sh $(PYTHON)) && "$$python" -m venv .tools
 	.tools/bin/pip install --quiet --constraint constraints.txt uv
 
 .venv/.product: pyproject.toml constraints.txt | $(UV)

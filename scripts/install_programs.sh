@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the named programs that are missing, as root on Debian. Elsewhere it says what to install.
+# Installs the named programs that are missing, with apt-get. Where it cannot, it says what to install.
 set -eu
 
 missing=""
@@ -11,10 +11,13 @@ for name in "$@"; do
 done
 [ -n "$missing" ] || exit 0
 
-if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-    echo "Install these first, by their names on Debian: sudo apt-get install$missing" >&2
+sudo=""
+[ "$(id -u)" = 0 ] || sudo=sudo
+if ! command -v apt-get >/dev/null || ! command -v "${sudo:-true}" >/dev/null; then
+    echo "Install these programs first. On Debian they are named:$missing" >&2
     exit 1
 fi
-apt-get update -qq
+echo "Installing:$missing" >&2
+$sudo apt-get update -qq
 # shellcheck disable=SC2086
-DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
