@@ -15,7 +15,31 @@ from lake.settings import TARGETS, Settings, load_settings
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+# How `lake --help` lists the commands.
+SECTIONS = {
+    "Start": ("init", "demo", "generate"),
+    "Load and build": ("add-source", "load", "build", "run"),
+    "Look at the data": ("status", "sql", "docs"),
+    "See and undo changes": ("history", "diff", "rollback", "erase"),
+    "Look after the lake": ("maintain", "check", "backup", "restore"),
+    "Work as a team": ("team", "sandbox", "migrate", "mirror"),
+}
+
+
 class _Group(click.Group):
+    group_class = type  # `lake team` and `lake sandbox` list their commands in the same way.
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Gives each command its whole summary, which click would cut off."""
+        sections = {"Commands": tuple(self.commands)} if ctx.parent else SECTIONS
+        width = max(map(len, self.commands))
+        for title, names in sections.items():
+            commands = [self.commands[name] for name in names if name in self.commands]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands]
+                )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

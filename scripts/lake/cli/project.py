@@ -1,6 +1,7 @@
-"""Commands that start a project: init, generate and demo."""
+"""`lake init` and `lake generate`."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -13,18 +14,47 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @main.command()
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option("--empty", is_flag=True, help="Leave out the jaffle shop example.")
-def init(folder: Path, empty: bool) -> None:
-    """Make a new project.
+@click.option(
+    "--workflows/--no-workflows",
+    default=None,
+    help="Add the GitHub workflows to an existing project.  [default: ask at a terminal]",
+)
+def init(folder: Path, empty: bool, workflows: bool | None) -> None:
+    """Make a new project, or adopt an existing dbt project.
 
     \b
     Example:
       lake init shop && cd shop && lake demo
+      lake init .    # in a folder that has a dbt_project.yml
     """
-    from lake.project import init
+    from lake.project import adopt, init
 
+    if adopt.is_dbt_project(folder):
+        _adopt(folder, workflows)
+        return
     files = init.init(folder, empty=empty)
     step = "lake add-source NAME PATH" if empty else "lake demo"
     say(f"Wrote {len(files)} files. Next: cd {shlex.quote(str(folder))} && {step}")
+
+
+def _adopt(folder: Path, workflows: bool | None) -> None:
+    from lake.project import adopt
+
+    is_open = workflows is None and bool(adopt.missing_workflows(folder))
+    if is_open and sys.stdin.isatty():
+        question = "Add GitHub workflows that test pull requests and deploy prod?"
+        workflows, is_open = click.confirm(question, err=True), False
+    adoption = adopt.adopt(folder, workflows=bool(workflows))
+    for line in adoption.done or ["This project uses the lake already. Nothing was written."]:
+        say(line)
+    for line in adoption.to_do:
+        say(f"To do: {line}")
+    if is_open:
+        say("For GitHub workflows that test pull requests and deploy prod, add --workflows.")
+    if adoption.done:
+        say(
+            "No model was changed. Next: `lake build --target prod`, or `lake build` for a sandbox."
+        )
 
 
 @main.command()

@@ -4,15 +4,12 @@ import shutil
 from pathlib import Path
 
 from lake.errors import LakeError
-from lake.project.template import template_files
-
-_PACKAGE = Path(__file__).parent
+from lake.project.template import template_files, template_folder
 
 
 def init(folder: Path, *, empty: bool = False) -> list[Path]:
     """Copies the dbt project into `folder`, with the jaffle example unless `empty`."""
-    from_wheel = _PACKAGE / "starter"
-    template = from_wheel if from_wheel.is_dir() else _PACKAGE.parents[2]
+    template = template_folder()
     files = template_files(template, example=not empty)
     if taken := [file for file in files if (folder / file).exists()]:
         raise LakeError(

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-_EVERY_PROJECT = (
-    ".env.example",
+WORKFLOWS = (
     ".github/workflows/deploy.yml",
     ".github/workflows/maintain.yml",
     ".github/workflows/pull-request.yml",
     ".github/workflows/site.yml",
+)
+_EVERY_PROJECT = (
+    *WORKFLOWS,
+    ".env.example",
     ".gitignore",
     ".sqlfluff",
     "dbt_project.yml",
@@ -15,6 +18,12 @@ _EVERY_PROJECT = (
     "profiles.yml",
 )
 _EXAMPLE = ("models/**/*", "reports/**/*", "seeds/**/*", "snapshots/**/*", "tests/data/**/*")
+
+
+def template_folder() -> Path:
+    """The copy inside an installed wheel, or else the checkout itself."""
+    package = Path(__file__).parent
+    return package / "starter" if (package / "starter").is_dir() else package.parents[2]
 
 
 def template_files(root: Path, *, example: bool = True) -> list[Path]:

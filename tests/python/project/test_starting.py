@@ -33,8 +33,25 @@ def test_each_command_and_option_is_documented(name, command):
     assert [option for option in options if option not in row] == []
 
 
+def test_help_lists_every_command_with_its_whole_summary(project):
+    listed = " ".join(project.lake("--help").stdout.split())
+    for name, command in main.commands.items():
+        summary = command.get_short_help_str(1000)
+        assert f" {name} {summary}" in listed and summary.endswith(".")
+
+
+def test_make_says_which_python_to_install():
+    def find(*programs):
+        script = REPOSITORY / "scripts/find_python.sh"
+        return subprocess.run(["sh", script, *programs], capture_output=True, text=True)
+
+    assert find("no-such-python", "false", sys.executable).stdout.strip() == sys.executable
+    refusal = find("no-such-python", "false")
+    assert refusal.returncode == 1 and "Python 3.11, 3.12 or 3.13" in refusal.stderr
+
+
 def test_links_in_the_docs_lead_somewhere():
-    for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")):
+    for page in (*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")):
         prose = re.sub("`[^`\n]+`", "", page.read_text())
         for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
@@ -50,7 +67,7 @@ def test_links_in_the_docs_lead_somewhere():
 def test_the_command_line_starts_without_heavy_imports():
     script = "import sys, lake.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "lake.cli.building" in loaded
+    assert "lake.cli.build" in loaded
     assert not {"dbt", "duckdb", "pandas", "pyspark", "boto3"} & set(loaded)
 
 
