@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lake.ducklake.connection import open_lakes
 from lake.errors import NoLakeError
-from lake.health.run_records import saved_manifest
+from lake.records.run_records import saved_manifest
 from lake.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ from dbt.artifacts.schemas.run import RunResult
 
 from lake.dbt.code import Code, relation_of
 from lake.dbt.reporting import as_dbt_errors
-from lake.health.run_records import UP_TO_DATE
 from lake.incremental.data_tests import shortcuts
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.refresh import table_refresh
@@ -18,6 +17,7 @@ from lake.incremental.run.steps import choose_step, run_refresh
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method, Step
+from lake.records.run_records import UP_TO_DATE
 from lake.sql.parsing import Relation, relations_read
 from lake.sql.quoting import ident
 

@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
-import duckdb
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus
 from dbt_common.invocation import get_invocation_id
 
@@ -13,11 +11,11 @@ from lake.dbt import reporting
 from lake.dbt.code import Code
 from lake.dbt.nodes import Nodes, result_for
 from lake.ducklake import transactions
-from lake.health import run_records
 from lake.incremental.link import Link
 from lake.incremental.refresh.context import Context
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile, digest
+from lake.records import run_records
 from lake.sql.parsing import Relation
 
 _BUILDS = ("build", "run", "seed", "snapshot")
@@ -97,9 +95,7 @@ class Run:
         transactions.roll_back(self._con)
         lake = self._link.lake
         if self._outcome is None and lake.is_prod:
-            # The storage may be the very thing that failed.
-            with suppress(duckdb.Error, OSError):
-                run_records.record_failed(self._con, lake, self._record(error))
+            run_records.record_failed(self._link.settings, self._record(error), self._con)
         reporting.conclude(lake, self._failing_rows, self._outcome)
 
     def _build_node(self, runner: Any, nodes: Nodes, with_dbt: Callable[[], Any]) -> Any:

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 from lake.ducklake import transactions
 from lake.ducklake.commit import Commit, Kind
-from lake.health.run_records import UP_TO_DATE, NodeResult, RunRecord, record_published
 from lake.incremental.link import Link
 from lake.incremental.refresh.context import Context
 from lake.incremental.run.selection import Plan
+from lake.records.run_records import UP_TO_DATE, NodeResult, RunRecord, record_published
 from lake.settings import Settings
 from lake.upkeep import small_files
 

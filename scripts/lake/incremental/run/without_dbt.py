@@ -12,7 +12,6 @@ from lake.ducklake import transactions
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
-from lake.health.run_records import UP_TO_DATE, NodeResult
 from lake.incremental.data_tests import shortcuts
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.link import Link
@@ -23,6 +22,7 @@ from lake.incremental.run.steps import choose_step, needs_dbt, run_refresh
 from lake.incremental.staleness.node_state import NodeState
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method
+from lake.records.run_records import UP_TO_DATE, NodeResult
 
 log = logging.getLogger(__name__)
 
