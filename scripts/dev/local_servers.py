@@ -98,6 +98,7 @@ class S3:
         self._tls = certificate_and_key
         url = f"https://localhost:{self.port}" if self._tls else f"http://{HOST}:{self.port}"
         self.env = {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1"}
+        self.env["LAKE_S3_RETRY_SECONDS"] = "1"  # A local server that fails has been stopped.
         if self._tls:
             self.env["AWS_CA_BUNDLE"] = self._tls[0]
         self._clients: dict[str, Any] = {}

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from typing import Protocol
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 LOST_TURN = "This writer lost its turn"
 _USER_FACING_LIBRARIES = ("duckdb", "_duckdb", "psycopg", "botocore", "boto3", "sqlite3")
-_SECRET_SETTINGS = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_SECRET_SETTINGS = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "LAKE_NOTIFY")
 _SHORTEST_SECRET = 6  # Hiding a shorter one wherever it occurs would garble, and so reveal, it.
 _LABELLED_SECRET = re.compile(
     r"""(\b(?:password|secret_access_key|session_token|security-token)=)"""
@@ -78,6 +78,15 @@ class NoLakeError(LakeError):
     """The lake has not been created yet."""
 
 
+def check_version(subject: str, found: int, newest: int) -> None:
+    """Refuses a stored record whose form is newer than this release knows."""
+    if found > newest:
+        raise LakeError(
+            f"{subject} has format version {found}, and this release of datalake reads up to "
+            f"{newest}. Upgrade datalake. Nothing was changed."
+        )
+
+
 def is_expected(error: BaseException) -> bool:
     """Whether it is about the user's data, files or servers. Any other error is a bug of ours."""
     library = type(error).__module__.partition(".")[0]
@@ -100,7 +109,9 @@ def describe(error: BaseException | str, settings: HasEnv | None = None) -> str:
 
 def redact(text: str, settings: HasEnv | None = None) -> str:
     env = settings.env if settings else os.environ
-    for secret in (env.get(name, "") for name in _SECRET_SETTINGS):
+    in_mirror = re.findall(r"://[^:/@]*:(.*)@", env.get("LAKE_MIRROR", ""))
+    secrets = (env.get(name, "") for name in _SECRET_SETTINGS)
+    for secret in (*secrets, *in_mirror, *map(unquote, in_mirror)):
         if len(secret) >= _SHORTEST_SECRET:
             for_libpq = secret.replace("\\", "\\\\").replace("'", "\\'")
             for form in (for_libpq, secret.replace("'", "''"), quote(secret, safe=""), secret):

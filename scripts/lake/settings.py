@@ -17,6 +17,7 @@ TARGETS = ("dev", "ci", "prod")
 CATALOGS = ("sqlite", "duckdb", "postgres")
 PROD = "prod"
 SANDBOXES = "sandboxes"  # their folder, beside prod's
+SANDBOX_NAME = re.compile(r"(dev|ci)_[a-z0-9_]+")
 _BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _MAX_NAME = 48  # PostgreSQL cuts names at 63 bytes, and ours get a prefix.
 

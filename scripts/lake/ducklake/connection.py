@@ -1,5 +1,6 @@
 """Turns settings into a DuckDB connection with lakes attached, for dbt and every command alike."""
 
+import math
 import tempfile
 import uuid
 from collections.abc import Mapping
@@ -10,8 +11,8 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from lake.ducklake import credentials, identity
-from lake.ducklake.locks import held_turn
+from lake.ducklake import credentials, git_shield, identity, marker
+from lake.ducklake.catalogs import Catalog, catalog_of
 from lake.errors import LakeError, NoLakeError
 from lake.project import yaml_files
 from lake.settings import Lake, Settings
@@ -29,15 +30,17 @@ def new_connection(settings: Settings) -> Connection:
     return con
 
 
-def open_lakes(settings: Settings, target: str = "prod") -> Connection:
+def open_lakes(
+    settings: Settings, target: str = "prod", *, interactive: bool = False
+) -> Connection:
     """A read-only connection to prod and, for dev or ci, to that target's sandbox too."""
     lake = settings.lake_for(target)
     con = new_connection(settings)
     try:
         if not lake.is_prod:
             with suppress(NoLakeError):  # A source can land in a sandbox before prod has any.
-                attach(con, settings, settings.prod)
-        attach(con, settings, lake)
+                attach(con, settings, settings.prod, interactive=interactive)
+        attach(con, settings, lake, interactive=interactive)
     except BaseException:
         con.close()
         raise
@@ -66,10 +69,7 @@ def configure(con: Connection, settings: Settings) -> None:
             raise LakeError(f'LAKE_MEMORY_LIMIT is "{limit}". Give a size, such as 2GB.') from None
 
     load_extension(con, "ducklake")
-    if settings.catalog != "duckdb":
-        load_extension(con, f"{settings.catalog}_scanner")
-    if settings.catalog == "postgres":
-        _create_secret(con, "lake_catalog", "postgres", credentials.postgres_parameters(settings))
+    enable_catalog(con, settings)
     if settings.prod.on_s3:
         enable_s3(con, settings)
     elif _has_source_on_s3(settings):
@@ -94,13 +94,27 @@ def threads_and_memory(con: Connection) -> tuple[int, int]:
     return threads, limit
 
 
+def enable_catalog(con: Connection, settings: Settings) -> None:
+    catalog = catalog_of(settings)
+    for name in catalog.extensions:
+        load_extension(con, name)
+    for name, value in catalog.duckdb_options.items():
+        con.execute(f"set global {name} = {literal(value)}")
+    if login := catalog.login():
+        _create_secret(con, "lake_catalog", catalog.kind, login)
+
+
 def enable_s3(con: Connection, settings: Settings) -> None:
     load_extension(con, "httpfs")
     _create_secret(con, "lake_storage", "s3", credentials.s3_parameters(settings))
     # httpfs copies these from the environment into settings, which any query can print.
     for name in ("access_key_id", "secret_access_key", "session_token"):
         con.execute(f"set global s3_{name} = ''")
-    # Read in parts, a day's file or a delete file takes two to five requests, one after another.
+    # By default httpfs gives up within half a second, and a busy S3 refuses requests for longer.
+    # It retries once at once, and then after waits of 0.1, 0.2, 0.4... seconds.
+    retries = math.ceil(math.log2(10 * credentials.s3_patience(settings) + 1))
+    con.execute(f"set global http_retries = {retries + 1}; set global http_retry_backoff = 2")
+    # Fetches a small file with one request. Read in parts, it takes up to five, one after another.
     con.execute(f"set global force_download_threshold = {_SMALL_FILE_BYTES}")
     if bundle := credentials.ca_bundle(settings):
         con.execute(f"set global ca_cert_file = {literal(bundle)}")
@@ -128,54 +142,55 @@ def attach(
     writable: bool = False,
     snapshot: int | None = None,
     alias: str | None = None,
+    interactive: bool = False,
 ) -> None:
     """Attaches a lake, read-only unless told otherwise. A writer creates it if need be.
 
-    Writers should hold `locks.writer_turn`; `writing.writer` does both.
+    Writers should hold `locks.writer_turn`; `transactions.writer` does both. A session in which
+    a person runs their own queries is `interactive`: the server's time limits then apply to it.
     """
-    alias = alias or lake.alias
+    alias, catalog = alias or lake.alias, catalog_of(settings, lake)
     # The data path always comes from the settings, so a moved or copied project uses its own files.
     options = ["override_data_path true", "data_inlining_row_limit 0"]
     if not writable:
         options.append("read_only")
     if snapshot is not None:
         options.append(f"snapshot_version {snapshot}")
-    con.execute(lake_secret(settings, lake, alias))
-    # On PostgreSQL, asking first would cost every reader one more connection.
-    may_exist = (lake.catalog_file is None and not writable) or exists(con, settings, lake)
-    if not (may_exist and _attach(con, lake, alias, [*options, "create_if_not_exists false"])):
+    con.execute(lake_secret(settings, lake, alias, interactive=interactive))
+    may_exist = catalog.exists(con) if writable else catalog.may_exist(con)
+    if not (may_exist and _attach(con, catalog, alias, [*options, "create_if_not_exists false"])):
         if not writable:
             raise no_lake(lake)
-        identity.check_path_is_free(con, lake)
-        if lake.catalog_file:
-            lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
-            if not may_exist:
-                lake.catalog_file.unlink(missing_ok=True)  # DuckDB refuses an empty file.
-        _attach(con, lake, alias, [*options, *(["encrypted"] if settings.encrypted else [])])
+        marker.check_path_is_free(con, catalog)
+        catalog.before_create()
+        _attach(con, catalog, alias, [*options, *(["encrypted"] if settings.encrypted else [])])
 
     lake_id = identity.read(con, alias)
     if not writable:
         if lake_id is None and snapshot is None:
             con.execute(f"detach {alias}")
             raise no_lake(lake)
-    elif lake_id is None:
-        identity.create(con, lake, alias, settings.user)
+        return
+    if lake_id is None:
+        identity.create(con, catalog, alias)
     else:
-        identity.check_owner(con, lake, lake_id)
-    if writable and (turn := held_turn(lake)):
-        turn.install_fence()
-    if writable and identity.is_encrypted(con, alias):
+        marker.check_and_update(con, catalog, lake_id)
+    catalog.after_attach_to_write()
+    if lake.is_prod:
+        for folder in (*catalog.folders, *([] if lake.on_s3 else [Path(lake.data_path)])):
+            git_shield.protect(folder, settings.root)
+    if identity.is_encrypted(con, alias):
         load_extension(con, "httpfs")
 
 
-def _attach(con: Connection, lake: Lake, alias: str, options: list[str]) -> bool:
+def _attach(con: Connection, catalog: Catalog, alias: str, options: list[str]) -> bool:
     """False if the catalog's database holds no lake, as after a creation that was cut short."""
     try:
         con.execute(f"attach 'ducklake:{alias}' as {alias} ({', '.join(options)})")
     except duckdb.Error as error:
         if "Could not set lock" in str(error):
             raise LakeError(
-                f"Another process has {lake.catalog_file} open, and a duckdb catalog serves one "
+                f"Another process has {catalog} open, and a duckdb catalog serves one "
                 "process at a time. Close the other one, then try again."
             ) from None
         if "Existing DuckLake at metadata catalog" in str(error):
@@ -185,22 +200,7 @@ def _attach(con: Connection, lake: Lake, alias: str, options: list[str]) -> bool
 
 
 def exists(con: Connection, settings: Settings, lake: Lake) -> bool:
-    if lake.catalog_file:
-        return lake.catalog_file.exists() and lake.catalog_file.stat().st_size > 0
-    if turn := held_turn(lake):
-        return turn.lake_exists()
-    query = (
-        "select 1 from pg_catalog.pg_tables "
-        f"where schemaname = {literal(lake.metadata_schema)} and tablename = 'ducklake_metadata'"
-    )
-    con.execute(
-        "attach '' as lake_probe "
-        "(type postgres, secret lake_catalog, secret_storage_table '', read_only)"
-    )
-    try:
-        return bool(con.execute(f"from postgres_query(lake_probe, {literal(query)})").fetchall())
-    finally:
-        con.execute("detach lake_probe")
+    return catalog_of(settings, lake).exists(con)
 
 
 def no_lake(lake: Lake) -> NoLakeError:
@@ -213,21 +213,10 @@ def no_lake(lake: Lake) -> NoLakeError:
     return NoLakeError(f"The sandbox {lake.name} is empty. Run `lake build --target {target}`.")
 
 
-def lake_secret(settings: Settings, lake: Lake, name: str) -> str:
+def lake_secret(settings: Settings, lake: Lake, name: str, *, interactive: bool = False) -> str:
     """The statement that creates the secret behind `attach 'ducklake:<name>'`. No password."""
-    turn = held_turn(lake)
-    path, parameters = {
-        # WAL serves readers while a run is open.
-        "sqlite": (f"sqlite:{lake.catalog_file}", "'journal_mode': 'WAL', 'busy_timeout': '30000'"),
-        "duckdb": (str(lake.catalog_file), "'type': 'duckdb'"),
-        "postgres": (
-            f"application_name='{turn.holder}'" if turn else "",
-            # DuckDB would otherwise take secrets from any table named duckdb_secrets.
-            "'type': 'postgres', 'secret': 'lake_catalog', 'secret_storage_table': '', "
-            # And it would read the definition of every sandbox's tables.
-            f"'schema': {literal(lake.metadata_schema)}",
-        ),
-    }[settings.catalog]
+    path, fields = catalog_of(settings, lake).address(interactive=interactive)
+    parameters = ", ".join(f"'{key}': {literal(value)}" for key, value in fields.items())
     return (
         f"create or replace secret {name} (type ducklake, metadata_path {literal(path)}, "
         f"metadata_schema {literal(lake.metadata_schema)}, data_path {literal(lake.data_path)}, "

@@ -33,7 +33,7 @@ def postgres_client(settings: Settings) -> "psycopg.Connection[Any]":
     import psycopg
     from psycopg.conninfo import make_conninfo
 
-    # Names in the public schema, where anybody may be able to create them, must not shadow any.
+    # Anybody may be able to create a function in the public schema, so we never look there.
     address = make_conninfo(**postgres_parameters(settings), options="-c search_path=pg_catalog")
     try:
         return psycopg.connect(address, autocommit=True)
@@ -71,7 +71,19 @@ def s3_parameters(settings: Settings) -> dict[str, str | bool]:
             "url_style": "path",
             "use_ssl": url.scheme == "https",
         }
+    elif "." in urlsplit(settings.storage).netloc:
+        # As part of a host name, such a bucket matches no certificate (duckdb/duckdb-httpfs #334).
+        fields["url_style"] = "path"
+        fields["endpoint"] = f"s3.{fields['region']}.amazonaws.com"
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def s3_patience(settings: Settings) -> int:
+    """For at least how many seconds a request that S3 fails is tried again."""
+    text = settings.env.get("LAKE_S3_RETRY_SECONDS", "45")
+    if not text.isdecimal():
+        raise LakeError(f'LAKE_S3_RETRY_SECONDS is "{text}". Give a whole number, such as 45.')
+    return int(text)
 
 
 def s3_client(settings: Settings) -> Any:
@@ -80,7 +92,8 @@ def s3_client(settings: Settings) -> Any:
     endpoint = _endpoint(settings)
     config = Config(
         connect_timeout=10,
-        retries={"mode": "standard"},
+        # It waits a random time of up to 1, 2, 4, 8, 16 and from then on 20 seconds.
+        retries={"mode": "standard", "max_attempts": 1 + s3_patience(settings) // 4},
         s3={"addressing_style": "path" if endpoint else "auto"},
         # Many S3-compatible servers reject the checksums that boto3 adds by default.
         request_checksum_calculation="when_required",

@@ -40,6 +40,8 @@ class Guard:
 
     def __init__(self, con: Connection, *, skip_rollback: bool = False) -> None:
         self.con, self._skip_rollback = con, skip_rollback
+        # It is told each statement's text and words, before the statement runs.
+        self.listener: Callable[[str, list[str]], None] | None = None
         self._transaction: object = None
         self._created: set[Name] = set()
         self._altered: set[str] = set()
@@ -68,6 +70,8 @@ class Guard:
 
     def _checked(self, statement: _Statement, run: Callable[[str], Result]) -> Result:
         text, words = statement
+        if self.listener:
+            self.listener(text, words)
         if _RISKY_CALL.search(text):
             self._check_calls(words)
         if words[0] in ("use", "set", "reset"):  # A name may now mean another table.

@@ -20,7 +20,18 @@ Client = psycopg.Connection[Any]
 
 TURNS = "lake_turns"
 HOLDER_PREFIX = "lake writer "
-# The fence runs inside DuckLake's commit. Its row lock makes a successor wait for that commit.
+# The columns of DuckLake's tables that hold values from users' rows. A partition's is in its path.
+COLUMNS_WITH_VALUES = {
+    "ducklake_file_column_stats": ("min_value", "max_value", "extra_stats"),
+    "ducklake_file_variant_stats": ("variant_path", "min_value", "max_value", "extra_stats"),
+    "ducklake_table_column_stats": ("min_value", "max_value", "extra_stats"),
+    "ducklake_file_partition_value": ("partition_value",),
+    "ducklake_data_file": ("path",),
+    "ducklake_delete_file": ("path",),
+    "ducklake_files_scheduled_for_deletion": ("path",),
+}
+# The "fence" is a trigger that fails a commit if its writer no longer holds a turn. It locks the
+# turn's row, so the next writer cannot take the turn until that commit has ended.
 _DEFINITION = f"""
     create schema if not exists {{schema}};
     create table {{schema}}.{TURNS} (
@@ -109,8 +120,23 @@ def install_fence(client: Client, lake: Lake) -> None:
             create or replace trigger lake_fence before insert on {schema}.ducklake_snapshot
             for each statement execute function {schema}.lake_fence()
         """)
+        stop_sampling(client, lake)
         if is_ours:  # Only an owner can vacuum a table, and every deployer must be able to.
             hand_over(client, lake, owner)
+        has_analysts_rules = """
+            select from pg_proc
+            where proname = 'protect_catalog' and pronamespace = to_regnamespace('lake_team')
+        """
+        if lake.is_prod and client.execute(has_analysts_rules).rowcount:
+            # Analysts can read none of DuckLake's tables until this has limited their rows.
+            client.execute("select lake_team.protect_catalog()")
+
+
+def stop_sampling(client: Client, lake: Lake) -> None:
+    """Keeps users' values out of PostgreSQL's own statistics, which few roles can wipe."""
+    for table, columns in COLUMNS_WITH_VALUES.items():
+        changes = ", ".join(f"alter {column} set statistics 0" for column in columns)
+        client.execute(f"alter table {ident(lake.metadata_schema, table)} {changes}")
 
 
 def hand_over(client: Client, lake: Lake, role: str) -> None:

@@ -2,20 +2,20 @@
 
 import hashlib
 import json
-import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.commit import Kind, has_kind
 from lake.settings import Lake, Settings
 
 
 class Receipt:
-    """Holds while `inputs` stay the same, and the lakes gain only snapshots of `harmless` kinds.
+    """Valid while `inputs` stay the same, and the lakes gain only snapshots of `harmless` kinds.
 
-    Make it before any lake is attached: a commit in between then voids it, and DuckDB's own copy
-    of SQLite would lose its locks.
+    Make it before any lake is attached, for two reasons. A commit that lands in between then makes
+    it invalid. And opening a SQLite catalog here would release the locks that DuckDB holds on it.
     """
 
     def __init__(
@@ -27,10 +27,12 @@ class Receipt:
         harmless: Sequence[Kind] = (Kind.MAINTAIN,),
     ) -> None:
         self._path = settings.home / f"nothing-to-{name}.json"
-        self._is_usable = settings.catalog == "sqlite"
         lakes = list(dict.fromkeys(lakes))
         self._inputs = hashlib.sha256(ascii((lakes, inputs)).encode()).hexdigest()
-        self._changes = [_last_change(lake, harmless) for lake in lakes if self._is_usable]
+        matters = f"not {has_kind(*harmless)} or changes_made like '%dropped%'"
+        changes = [catalog_of(settings, lake).newest_change(matters) for lake in lakes]
+        self._is_usable = None not in changes
+        self._changes = [change or "" for change in changes]
 
     def read(self) -> Any:
         """What was written, or None if the receipt no longer holds."""
@@ -47,18 +49,3 @@ class Receipt:
             marks = [commit_id] if commit_id else self._changes
             with suppress(OSError):
                 self._path.write_text(json.dumps([self._inputs, marks, outcome]))
-
-
-def _last_change(lake: Lake, harmless: Sequence[Kind]) -> str:
-    assert lake.catalog_file
-    query = f"""
-        select snapshot_id || ' ' || snapshot_time || ' ' || coalesce(commit_extra_info, '')
-        from ducklake_snapshot_changes join ducklake_snapshot using (snapshot_id)
-        where not {has_kind(*harmless)} or changes_made like '%dropped%'
-        order by snapshot_id desc limit 1
-    """
-    address = f"{lake.catalog_file.as_uri()}?mode=ro"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True, timeout=0)) as db:
-        for (change,) in db.execute(query):
-            return str(change)
-    return ""

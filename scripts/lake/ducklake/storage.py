@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from lake.ducklake import credentials
+from lake.ducklake import credentials, git_shield
 from lake.errors import LakeError
 from lake.settings import Settings
 
@@ -106,7 +106,8 @@ def flush_newer(root: Path, since: float) -> None:
 
 
 def _list_disk(root: Path) -> Iterator[StoredFile]:
-    for parent, _, names in os.walk(root):
+    for parent, folders, names in os.walk(root):
+        folders[:] = (name for name in folders if name != git_shield.FOLDER)
         for path in (Path(parent, name) for name in names):
             with suppress(FileNotFoundError):  # A writer may drop a file that it has just made.
                 status = path.lstat()

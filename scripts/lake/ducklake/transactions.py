@@ -10,6 +10,7 @@ from lake.ducklake import storage
 from lake.ducklake.commit import Commit
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.locks import Turn, writer_turn
+from lake.ducklake.metadata import metadata
 from lake.settings import Lake, Settings
 
 
@@ -47,3 +48,24 @@ def roll_back(con: Connection) -> None:
     with suppress(duckdb.Error):
         con.interrupt()  # After Ctrl-C, the statement runs on in other threads.
         con.execute("rollback")
+
+
+def begin_reading(con: Connection, *lakes: Lake) -> None:
+    """Begins a transaction in which every query sees each lake in one and the same state.
+
+    While it is open, `lake maintain` deletes none of the files that it reads.
+    """
+    # DuckLake reads its catalog in a transaction of its own, and our queries on the catalog's
+    # tables run in a second one. A commit can land between their starts, and then we try again.
+    while True:
+        con.execute("begin")
+        if all(_both_agree(con, lake) for lake in lakes):
+            return
+        con.execute("rollback")
+
+
+def _both_agree(con: Connection, lake: Lake) -> bool:
+    span = "select count(*), max(snapshot_id) from"
+    sources = (metadata(lake, "snapshot"), f"{lake.alias}.snapshots()")
+    ours, ducklakes = (con.execute(f"{span} {source}").fetchall() for source in sources)
+    return ours == ducklakes

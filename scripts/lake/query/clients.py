@@ -4,10 +4,12 @@ import os
 import signal
 import socket
 import subprocess
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
 from lake.ducklake import credentials
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.connection import Connection, extension_file, lake_secret, load_extension
 from lake.ducklake.metadata import is_attached
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment
@@ -66,7 +68,7 @@ def start_ui(con: Connection, port: int) -> str:
 
 
 def secret_variables(settings: Settings) -> dict[str, str]:
-    values = _postgres(settings) | _s3(settings)
+    values = catalog_of(settings).login() | _s3(settings)
     return {name: str(values[key]) for key, name in _SECRET_VARIABLES.items() if key in values}
 
 
@@ -78,14 +80,16 @@ def _statements(settings: Settings, target: str, at: Moment | None) -> list[str]
         lakes = [lake for lake in both if is_attached(con, lake)]
         [place] = con.execute("select current_database(), current_schema()").fetchall()
     statements = ["set TimeZone = 'UTC'", *([DISTRUST_STATISTICS] if pinned else [])]
-    if settings.catalog == "postgres":
-        fields = "".join(f", {key} {value}" for key, value in _public(_postgres(settings)))
-        statements.append(f"create or replace secret lake_catalog (type postgres{fields})")
+    catalog = catalog_of(settings)
+    statements += [f"set global {name} = {on}" for name, on in catalog.duckdb_options.items()]
+    if login := catalog.login():
+        fields = "".join(f", {key} {value}" for key, value in _public(login))
+        statements.append(f"create or replace secret lake_catalog (type {catalog.kind}{fields})")
     statements += [f"set s3_{key} = {value}" for key, value in _public(_s3(settings))]
     for lake in lakes:
         version = f", snapshot_version {pinned[lake]}" if pinned else ""
         statements += [
-            lake_secret(settings, lake, lake.alias),
+            lake_secret(settings, lake, lake.alias, interactive=True),
             f"attach 'ducklake:{lake.alias}' as {lake.alias} "
             f"(read_only, override_data_path true{version})",
         ]
@@ -93,17 +97,13 @@ def _statements(settings: Settings, target: str, at: Moment | None) -> list[str]
 
 
 def _extensions(settings: Settings) -> list[str]:
-    catalog = [] if settings.catalog == "duckdb" else [f"{settings.catalog}_scanner"]
-    return ["ducklake", *catalog, *(["httpfs"] if settings.prod.on_s3 else [])]
-
-
-def _postgres(settings: Settings) -> dict[str, str | bool]:
-    return dict(credentials.postgres_parameters(settings)) if settings.catalog == "postgres" else {}
+    for_files = ["httpfs"] if settings.prod.on_s3 else []
+    return ["ducklake", *catalog_of(settings).extensions, *for_files]
 
 
 def _s3(settings: Settings) -> dict[str, str | bool]:
     return credentials.s3_parameters(settings) if settings.prod.on_s3 else {}
 
 
-def _public(fields: dict[str, str | bool]) -> list[tuple[str, str]]:
+def _public(fields: Mapping[str, str | bool]) -> list[tuple[str, str]]:
     return [(key, literal(value)) for key, value in fields.items() if key not in _SECRET_VARIABLES]

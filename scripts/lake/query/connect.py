@@ -54,12 +54,12 @@ def connect(
 
 
 def reader(settings: Settings, target: str = "prod", at: Moment | None = None) -> Connection:
-    con = open_lakes(settings, target)
+    con = open_lakes(settings, target, interactive=True)
     try:
         if at is not None:
             for lake, snapshot in pins(con, settings, target, at).items():
                 con.execute(f"detach {lake.alias}")
-                attach(con, settings, lake, snapshot=snapshot)
+                attach(con, settings, lake, snapshot=snapshot, interactive=True)
             con.execute(DISTRUST_STATISTICS)
         con.execute("set python_enable_replacements = false")
         use(con, settings.lake_for(target))

@@ -10,17 +10,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 from filelock import FileLock, Timeout
 
-from lake.ducklake import identity, storage
-from lake.ducklake.connection import Connection, attach, lake_secret, new_connection
+from lake.ducklake import catalog_copy, identity, storage
+from lake.ducklake.catalogs import catalog_of
+from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import lake_files, name_in
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import metadata
 from lake.errors import LakeError
 from lake.settings import Lake, Settings
-from lake.sql.quoting import ident, literal
+from lake.sql.quoting import literal
 
 CATALOG = "catalog.duckdb"
 CHECKSUMS = "backup_files"  # a table beside DuckLake's own, so that both are replaced at once
@@ -48,7 +48,7 @@ def backup(settings: Settings, folder: Path) -> Copied:
     if (folder.as_posix() + "/").startswith(settings.storage + "/"):
         raise LakeError(f"{folder} is inside the lake's own storage. Choose a folder elsewhere.")
     with ExitStack() as stack:
-        if settings.catalog == "duckdb":  # Writers then wait for us, where they would fail.
+        if catalog_of(settings).readers_block_writers:  # They then wait, rather than fail.
             stack.enter_context(writer_turn(settings, lake))
         con = stack.enter_context(new_connection(settings))
         attach(con, settings, lake)
@@ -69,11 +69,6 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def create_empty_catalog(con: Connection, path: Path) -> None:
-    """Has DuckLake create its tables, so that they have their proper types and keys."""
-    con.execute(f"attach {literal(f'ducklake:duckdb:{path}')} as lake_empty; detach lake_empty")
-
-
 def attach_backup(con: Connection, catalog: Path) -> str:
     """Attaches a backup as `SAVED` and its catalog as `backup`, and returns the lake's id."""
     uri = literal(f"ducklake:duckdb:{catalog}")
@@ -81,46 +76,6 @@ def attach_backup(con: Connection, catalog: Path) -> str:
     if lake_id := identity.read(con, SAVED):
         return lake_id
     raise LakeError(f"{catalog} is not a whole backup. Nothing was changed.")
-
-
-def attach_with_catalog(con: Connection, settings: Settings, *, writable: bool) -> tuple[str, str]:
-    """Attaches prod with its catalog's tables in view, and returns their database and schema."""
-    lake = settings.prod
-    database = f"__ducklake_metadata_{lake.alias}"  # DuckLake hides it unless we name it.
-    con.execute(f"detach database if exists {lake.alias}")
-    con.execute(lake_secret(settings, lake, lake.alias))
-    con.execute(f"""
-        attach 'ducklake:{lake.alias}' as {lake.alias}
-        (override_data_path true, metadata_catalog '{database}'{"" if writable else ", read_only"})
-    """)
-    return database, lake.metadata_schema
-
-
-def catalog_tables(con: Connection, database: str, schema: str) -> set[str]:
-    found = con.execute(f"show tables from {ident(database, schema)}").fetchall()
-    return {name for (name,) in found if name.startswith("ducklake_")}
-
-
-def copy_catalog(
-    con: Connection,
-    tables: set[str],
-    source: tuple[str, str],
-    destination: tuple[str, str],
-    data_path: str,
-) -> None:
-    """Replaces one catalog's rows with another's. Each is given as its database and schema."""
-    for table in sorted(tables):
-        old, new = ident(*source, table), ident(*destination, table)
-        try:
-            con.execute(f"delete from {new}")
-        except duckdb.CatalogException:  # Another client has inlined rows in a table of their own.
-            con.execute(f"create table {new} as from {old} limit 0")
-        if table != "ducklake_files_scheduled_for_deletion":
-            con.execute(f"insert into {new} by name from {old}")
-    con.execute(f"""
-        update {ident(*destination, "ducklake_metadata")} set value = {literal(data_path)}
-        where key = 'data_path'
-    """)
 
 
 def _claim(folder: Path, lake_id: str | None) -> None:
@@ -139,10 +94,10 @@ def _claim(folder: Path, lake_id: str | None) -> None:
 def _back_up(con: Connection, settings: Settings, folder: Path) -> Copied:
     lake, data = settings.prod, data_folder(folder)
     previous, checksums = _previous(con, folder)
-    source = attach_with_catalog(con, settings, writable=False)
+    source = catalog_copy.attach_with_tables(con, settings, writable=False)
     with storage.replacing(folder / CATALOG) as partial:
         partial.with_name(partial.name + ".wal").unlink(missing_ok=True)
-        create_empty_catalog(con, partial)
+        catalog_copy.create_empty(con, partial)
         partial.chmod(0o600)
         con.execute(f"attach {literal(partial)} as backup")
         # One transaction sees one state, and while it is open `lake maintain` deletes no file.
@@ -155,7 +110,7 @@ def _back_up(con: Connection, settings: Settings, folder: Path) -> Copied:
                 f"The backup in {folder} reaches snapshot {previous}, and this lake only "
                 f"{snapshot}. Choose another folder, so that the newer copy is kept."
             )
-        copy_catalog(con, catalog_tables(con, *source), source, ("backup", "main"), data)
+        catalog_copy.copy_rows(con, source.names(con), source, catalog_copy.Tables("backup"), data)
         sizes = _sizes(con, lake)
         there = {file.name: file.size for file in storage.list_files(settings, data)}
         new = [name for name in sizes if name not in checksums or there.get(name) != sizes[name]]

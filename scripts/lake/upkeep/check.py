@@ -6,7 +6,8 @@ from pathlib import Path
 
 import duckdb
 
-from lake.ducklake import credentials, identity, storage
+from lake.ducklake import identity, marker, storage
+from lake.ducklake.catalogs import Catalog, catalog_of
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import LakeFile, lake_files, name_in
 from lake.ducklake.metadata import current_snapshot
@@ -53,14 +54,13 @@ def check_lake(settings: Settings, lake: Lake, *, read: bool = True) -> Iterator
         names = {file.name for file in _list(settings, lake)}
         yield Finding(subject, True, f"{len(names):,} files listed")
         subject = "catalog"
-        if lake.catalog_file is None:
-            credentials.postgres_client(settings).close()
+        catalog_of(settings, lake).check_login()
         with new_connection(settings) as con:
-            _attach(con, settings, lake, has_marker=identity.MARKER in names)
+            _attach(con, settings, lake, has_marker=marker.MARKER in names)
             con.execute("begin")  # While it is open, `lake maintain` deletes none of our files.
             now = current_snapshot(con, lake)
             yield Finding(subject, True, f"at snapshot {now}")
-            yield _ownership(con, lake)
+            yield _ownership(con, catalog_of(settings, lake))
             yield _encryption(con, settings, lake)
             subject = "files"
             yield from _files(con, settings, lake, now, read)
@@ -99,9 +99,9 @@ def _attach(con: Connection, settings: Settings, lake: Lake, *, has_marker: bool
         ) from None
 
 
-def _ownership(con: Connection, lake: Lake) -> Finding:
+def _ownership(con: Connection, catalog: Catalog) -> Finding:
     try:
-        identity.check_marker(con, lake, identity.read(con, lake.alias) or "")
+        marker.check(con, catalog, identity.read(con, catalog.lake.alias) or "")
     except LakeError as error:
         return Finding("data path", False, str(error))
     return Finding("data path", True, "marked as this lake's")

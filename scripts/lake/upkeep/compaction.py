@@ -3,17 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from lake.ducklake.commit import Commit, Kind, has_kind
+from lake.ducklake.catalog_writes import label_as_rewrite
+from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.inventory import LakeFile, lake_files
-from lake.ducklake.metadata import metadata
 from lake.ducklake.snapshots import snapshots
 from lake.ducklake.transactions import transaction
 from lake.errors import LakeError
 from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
 from lake.settings import Lake, Settings
-from lake.sql.quoting import literal, literals
+from lake.sql.quoting import literals
 
 SMALL_FILE = 16_000_000  # bytes; a larger file gains nothing from being merged
 _WASTEFUL = 0.25  # the share of deleted rows that makes any file worth rewriting
@@ -99,10 +99,4 @@ def _rewrite(
             if con.execute(f"insert into {table} from temp.main._lake_rows").fetchall() != removed:
                 raise LakeError(f"Rewriting {relation} would change its rows. Run `lake check`.")
     con.execute("drop table temp.main._lake_rows")
-    # Labelled as DuckLake labels its own rewrite, so that builds do not take it for a change.
-    label = ",".join(dict.fromkeys(f"rewrite_delete:{relation.id}" for relation, _ in rewrites))
-    [(committed,)] = con.execute(f"from {lake.alias}.last_committed_snapshot()").fetchall()
-    con.execute(f"""
-        update {metadata(lake, "snapshot_changes")} set changes_made = {literal(label)}
-        where snapshot_id = {literal(committed)} and {has_kind(Kind.MAINTAIN)}
-    """)
+    label_as_rewrite(con, lake, (relation.id for relation, _ in rewrites))

@@ -12,12 +12,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from lake.ducklake.connection import Connection
-from lake.ducklake.identity import MARKER
-from lake.ducklake.inventory import LakeFile, below, name_in
+from lake.ducklake.inventory import LakeFile, below
+from lake.ducklake.marker import MARKER
 from lake.ducklake.metadata import metadata
 from lake.ducklake.storage import StoredFile, list_files
 from lake.settings import Lake, Settings
-from lake.sql.quoting import literals
 
 _WRITTEN_BY_DUCKLAKE = re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.(parquet|puffin)")
 _PARTITION_FOLDERS = re.compile(r"(?<=/)([^/=]+=[^/]*/)+$")
@@ -45,13 +44,6 @@ def retired_files(con: Connection, lake: Lake) -> dict[str, datetime]:
         below(lake.data_path, path, is_relative): since.replace(tzinfo=UTC)
         for path, is_relative, since in found
     }
-
-
-def forget_retired(con: Connection, lake: Lake, paths: list[str]) -> None:
-    names = [*paths, *(name_in(lake, path) or path for path in paths)]
-    table = metadata(lake, "files_scheduled_for_deletion")
-    if names:
-        con.execute(f"delete from {table} where path in ({literals(names)})")
 
 
 def sort_out(

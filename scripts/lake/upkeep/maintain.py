@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
-from lake.ducklake import stages, storage
+from lake.ducklake import stages, statistics, storage
+from lake.ducklake.catalog_writes import forget_retired
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.commit import Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import lake_files, table_folders
@@ -17,7 +19,7 @@ from lake.ducklake.snapshots import Snapshot, snapshots
 from lake.query.edit import attach_existing
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
-from lake.upkeep import catalogs, compaction, leftovers, statistics
+from lake.upkeep import compaction, leftovers
 
 _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold files for ever.
 
@@ -95,7 +97,9 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceRepor
         if old or report.files_compacted:
             _delete_files(con, settings, lake, folders, cutoff, report)
         if report.snapshots_expired or purge:
-            report.catalog_in_use = report.files_in_use > 0 or not catalogs.vacuum(settings, lake)
+            report.catalog_in_use = (
+                report.files_in_use > 0 or not catalog_of(settings, lake).wipe_free_space()
+            )
     return report
 
 
@@ -185,7 +189,9 @@ def _delete_files(
     if not (retired or found.orphans or found.records):
         return
     # Whoever was writing a listed file, or reading a retired one, is done once this is true.
-    is_quiet = not (found.retired or found.orphans) or catalogs.outlast_transactions(settings, lake)
+    is_quiet = (
+        not (found.retired or found.orphans) or catalog_of(settings, lake).outlast_transactions()
+    )
     long_ago = datetime.now(UTC) - _LONGEST_READ
     free = [path for path, since in retired.items() if is_quiet or since < long_ago]
     with _attached(con, settings, lake):
@@ -193,7 +199,7 @@ def _delete_files(
         doomed = [*again.retired, *again.records]
         doomed += set(again.orphans) & set(found.orphans) if is_quiet else ()
         _delete(settings, lake.data_path, doomed, report)
-        leftovers.forget_retired(con, lake, free)
+        forget_retired(con, lake, free)
     report.files_in_use = 0 if is_quiet else len({*found.retired, *found.orphans} - set(doomed))
 
 

@@ -8,8 +8,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.commit import Commit, Kind
-from lake.ducklake.connection import attach, enable_s3, load_extension, new_connection, open_lakes
+from lake.ducklake.connection import attach, enable_catalog, enable_s3, new_connection, open_lakes
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import current_snapshot
@@ -32,8 +33,8 @@ def embedded_settings(settings: Settings, home: Path | None, storage: str | None
     place = {"LAKE_HOME": str(home), "LAKE_STORAGE": storage or str(home / "data")}
     for catalog in ("sqlite", "duckdb"):
         old = load_settings(settings.root, {**settings.env, **place, "LAKE_CATALOG": catalog})
-        file = old.prod.catalog_file
-        if file and file.exists() and file != settings.prod.catalog_file:
+        found = catalog_of(old)
+        if Path(str(found)).exists() and str(found) != str(catalog_of(settings)):
             return old
     raise LakeError(
         f"{home} holds no embedded lake, other than the one that the settings name. Point .env at "
@@ -45,15 +46,14 @@ def migrate(old: Settings, settings: Settings) -> dict[str, int]:
     """Commits only if every table reads back the same. Returns each table's number of rows."""
     lake = settings.prod
     # Two embedded catalogs in one folder share a lock.
-    same_lock = lake.catalog_file is not None and old.home == settings.home
+    same_lock = catalog_of(old).folders == catalog_of(settings).folders
     with writer_turn(old, old.prod), nullcontext() if same_lock else writer_turn(settings, lake):
         with open_lakes(old) as con:
             wanted = shape_at(con, old.prod, current_snapshot(con, old.prod))
         wanted.relations.pop(_BUILD_STATE, None)
         tables = {name: each for name, each in wanted.relations.items() if not each.is_view}
         with new_connection(settings) as con:
-            if old.catalog == "sqlite":
-                load_extension(con, "sqlite_scanner")
+            enable_catalog(con, old)
             if old.prod.on_s3:
                 enable_s3(con, old)
             attach(con, old, old.prod, alias=_OLD)

@@ -6,21 +6,20 @@ from pathlib import Path
 
 import duckdb
 
-from lake.ducklake import identity, storage
+from lake.ducklake import catalog_copy, identity, storage
+from lake.ducklake import marker as markers
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.connection import Connection, attach, exists, new_connection
 from lake.ducklake.locks import writer_turn
-from lake.ducklake.metadata import metadata
+from lake.ducklake.metadata import write_option
 from lake.errors import LakeError, NoLakeError
-from lake.settings import Lake, Settings
+from lake.settings import Settings
 from lake.upkeep.backup import (
     CATALOG,
     CHECKSUMS,
     SAVED,
     Copied,
     attach_backup,
-    attach_with_catalog,
-    catalog_tables,
-    copy_catalog,
     data_folder,
     digest,
 )
@@ -52,10 +51,12 @@ def restore(settings: Settings, folder: Path, *, replace: bool = False) -> Copie
                 )
         storage.copy_files(settings, data, lake.data_path, (name for name, *_ in listed))
         if is_damaged:
-            _set_aside(lake)
+            catalog_of(settings).set_aside()
         claim = str(uuid.uuid4())
         _install_catalog(con, settings, claim)
-        identity.write_marker(con, lake, lake_id, claim)
+        markers.write(
+            con, lake, markers.Marker(lake_id, catalog_of(settings).name_in_marker, claim)
+        )
         con.execute(f"detach {lake.alias}")
         attach(
             con, settings, lake, writable=True
@@ -77,19 +78,19 @@ def _check_destination(
     except NoLakeError:
         is_present = False
     except duckdb.Error:
-        is_damaged = lake.catalog_file is not None
+        is_damaged = True
     except identity.DamagedCatalogError:
         pass  # Its database works, so its rows can be replaced.
     con.execute(f"detach database if exists {lake.alias}")
 
     own_marker = lake.data_path + identity.MARKER
-    marker = identity.read_marker(con, lake.data_path)
+    marker = markers.read(con, lake.data_path)
     foreign = [
         path
-        for path in identity.files_of_lakes(con, lake)
+        for path in markers.files_of_lakes(con, lake)
         if (path.endswith(identity.MARKER) and path != own_marker)
         or (marker is None and not is_present and path.removeprefix(lake.data_path) not in names)
-        or (marker and marker["lake_id"] not in (lake_id, present_id))
+        or (marker and marker.lake_id not in (lake_id, present_id))
     ]
     if foreign:
         raise LakeError(
@@ -109,23 +110,14 @@ def _check_destination(
     return is_damaged
 
 
-def _set_aside(lake: Lake) -> None:
-    if lake.catalog_file:
-        for path in lake.catalog_file.parent.glob(f"{lake.catalog_file.name}*"):
-            path.replace(path.with_name(f"damaged-{path.name}"))
-        log.info(f"The damaged catalog is kept as damaged-{lake.catalog_file.name}.")
-
-
 def _install_catalog(con: Connection, settings: Settings, claim: str) -> None:
     """One transaction on the catalog's own tables, which also keeps PostgreSQL's grants."""
     lake = settings.prod
-    if lake.catalog_file:
-        lake.catalog_file.parent.mkdir(parents=True, exist_ok=True)
-    tables = catalog_tables(con, "backup", "main")  # First: listing fails beside a damaged lake.
-    destination = attach_with_catalog(con, settings, writable=True)
+    catalog_of(settings).before_create()
+    source = catalog_copy.Tables("backup")
+    names = source.names(con)
+    destination = catalog_copy.attach_with_tables(con, settings, writable=True)
     con.execute("begin")
-    copy_catalog(con, tables, ("backup", "main"), destination, lake.data_path)
-    options = metadata(lake, "metadata")
-    con.execute(f"delete from {options} where key = '{identity.CLAIM}'")
-    con.execute(f"insert into {options} (key, value) values ('{identity.CLAIM}', '{claim}')")
+    catalog_copy.copy_rows(con, names, source, destination, lake.data_path)
+    write_option(con, lake, markers.CLAIM, claim)
     con.execute("commit")

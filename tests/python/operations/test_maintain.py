@@ -10,8 +10,9 @@ import pytest
 from lake_states import age_files, age_snapshots, contents, live_files, stored, write
 
 from lake.ducklake import credentials, stages
+from lake.ducklake.catalogs import base as catalogs
 from lake.ducklake.connection import attach, extension_file, new_connection
-from lake.upkeep import catalogs, compaction
+from lake.upkeep import compaction
 from lake.upkeep.maintain import MaintenanceReport, maintain, preview
 from support import clean_environment
 
