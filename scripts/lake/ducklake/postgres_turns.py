@@ -30,7 +30,8 @@ class HeldTurn:
     client: postgres_schema.Client
     lake: Lake
     holder: str  # the application_name of the connections that commit in this turn
-    was_whole: bool  # whether the lake's creation had finished before it
+    was_whole: bool  # whether the lake's creation had finished before this turn
+    server_version: int
 
     def lake_exists(self) -> bool:
         return self.was_whole or bool(postgres_schema.tables(self.client, self.lake))
@@ -54,9 +55,11 @@ def take(
         was_whole = postgres_schema.is_fenced(client, lake)
         if not was_whole:  # A load and a build must not both create it.
             names = ("load", "build")
-        # A sandbox can be dropped while we wait.
         holder = f"{postgres_schema.HOLDER_PREFIX}{pid} {key}"
-        turn = HeldTurn(client, lake, holder, was_whole and lake.is_prod)
+        # Only prod is sure to stay whole: a sandbox can be dropped while we wait.
+        turn = HeldTurn(
+            client, lake, holder, was_whole and lake.is_prod, client.info.server_version
+        )
         if not _claim(turn, names):
             on_wait()
             while not _claim(turn, names):

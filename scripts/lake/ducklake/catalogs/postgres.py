@@ -48,7 +48,7 @@ class PostgresCatalog(base.Catalog):
         if not interactive:
             # While DuckDB computes, the server sees an idle transaction, and might end it.
             limits = ["idle_in_transaction_session_timeout"]
-            if any(t.client.info.server_version >= _HAS_TRANSACTION_TIMEOUT for t in _held.get()):
+            if any(each.server_version >= _HAS_TRANSACTION_TIMEOUT for each in _held.get()):
                 limits.append("transaction_timeout")
             lifted = (f"-c {limit}=0" for limit in limits)
             fields["options"] = " ".join([os.environ.get("PGOPTIONS", ""), *lifted]).strip()
