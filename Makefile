@@ -2,11 +2,12 @@
 PYTHON ?= python3 python3.13 python3.12 python3.11
 UV := .tools/bin/uv
 INSTALL := $(UV) pip install --quiet --python .venv --constraint constraints.txt
+PYTEST := .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export UV_SYSTEM_CERTS ?= true
 
-.PHONY: demo team-demo test lint bench pins
+.PHONY: demo team-demo quick test lint bench pins
 
 demo: .venv/.product
 	.venv/bin/lake demo
@@ -16,9 +17,12 @@ team-demo: .venv/.everything
 	sh scripts/install_programs.sh postgresql
 	.venv/bin/python -m dev.team_demo
 
+quick: lint
+	$(PYTEST) --quick $(ARGS)
+
 test: lint
 	sh scripts/install_programs.sh postgresql chromium java git
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.everything
 	.venv/bin/ruff check

@@ -3,10 +3,16 @@ import os
 import pytest
 from filelock import FileLock
 
+import quick
 from dev.local_servers import S3, Postgres
 from lake.project.init import init
 from lake.settings import CATALOGS
 from support import SHOP_ORDERS, Project, clean_environment
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Only the tests of `make quick`.")
+    parser.addoption("--list-slow", action="store_true", help="Write slow_tests.txt again.")
 
 
 def pytest_configure(config):
@@ -17,10 +23,19 @@ def pytest_configure(config):
     os.environ["PYTHONPATH"] = str(config.rootpath / "tests/python")
 
 
-def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no worker is left alone with one at the end."""
+def pytest_collection_modifyitems(config, items):
+    if config.option.quick:
+        slow = quick.read_slow_list()
+        items[:] = [item for item in items if quick.is_quick(item, slow)]
+    # The longest files go first, so that no worker is left alone with one at the end.
     longest = ("test_spark.py", "test_incremental.py", "test_install.py", "test_runs.py")
     items.sort(key=lambda item: item.path.name not in longest)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.list_slow:
+        reports = (report for group in terminalreporter.stats.values() for report in group)
+        quick.write_slow_list(each for each in reports if isinstance(each, pytest.TestReport))
 
 
 @pytest.fixture(scope="session")
