@@ -6,7 +6,7 @@ from lake.ducklake.connection import Connection
 from lake.ducklake.metadata import current_snapshot
 from lake.errors import LakeError
 from lake.incremental.refresh.context import Context
-from lake.incremental.refresh.split import Split, renamed
+from lake.incremental.refresh.split import Split
 from lake.spark import shuffle
 from lake.spark.cluster import Cluster
 from lake.sql.parsing import Relation, relations_read
@@ -46,14 +46,11 @@ def fill(
         return f"from {relation.sql} where {shuffle.in_part(key, parts)} = getvariable('lake_part')"
 
     query = split.render(cut)
-    # Each keeps its name, which the query may use to qualify columns.
     others = {
         read: Relation("memory", f"input_{number}", read.name)
         for number, read in enumerate(_lake_inputs(context, query))
     }
-    query = renamed(query, {read: name.sql for read, name in others.items()})
-    if strays := _lake_inputs(context, query):
-        raise LakeError(f"On Spark, a model must name {strays[0].name} with ref() or source().")
+    query = context.inspector.redirected(query, others)
     tables = {name: table for read, name in others.items() if (table := stored(read))}
     sent = {name: _sent(context, read) for read, name in others.items() if name not in tables}
     job = shuffle.Job(

@@ -1,9 +1,9 @@
 """What a query reads, and whether its result depends on anything else. DuckDB does the parsing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from duckdb import DuckDBPyConnection as Connection
 
@@ -19,6 +19,12 @@ _IMPURE |= {
     f"current_{name}"
     for name in ("date", "localtime", "localtimestamp", "setting", "time", "timestamp", "user")
 }
+# In `a.b`, these are databases, or schemas that DuckDB looks for outside the lake first.
+_NOT_IN_A_LAKE = {*_LAKES, "information_schema", "main", "memory", "pg_catalog", "system", "temp"}
+
+
+class Unprintable(Exception):
+    """DuckDB cannot turn a syntax tree back into SQL that means the same."""
 
 
 class Relation(NamedTuple):
@@ -49,6 +55,22 @@ def walk(tree: Any) -> Iterator[Tree]:
             pending.extend(item)
 
 
+def rewritten(tree: Any, rule: Callable[[Tree], Tree | None]) -> Any:
+    """A copy of a tree. Wherever `rule` returns a node, that node takes the old one's place."""
+    if isinstance(tree, list):
+        return [rewritten(item, rule) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    return rule(tree) or {name: rewritten(value, rule) for name, value in tree.items()}
+
+
+def pointed_at(table: Tree, relation: Relation) -> Tree:
+    """An item of a from clause, reading another relation under its old name."""
+    database, schema, name = relation
+    place = {"catalog_name": database, "schema_name": schema, "table_name": name}
+    return table | place | {"alias": table["alias"] or table["table_name"]}
+
+
 def relation_of(table: Tree) -> Relation:
     return Relation.of(
         table.get("catalog_name", ""), table.get("schema_name", ""), table["table_name"]
@@ -66,27 +88,81 @@ def relations_read(tree: Tree) -> list[Relation]:
     return sorted(found - own)
 
 
-def _without_empty(node: Tree) -> Tree:
-    # DuckDB's own skip_empty would also drop the empty grouping set of a rollup.
-    return {name: value for name, value in node.items() if value not in ("", [], {})}
+def _without_empty(tree: Any) -> Any:
+    if isinstance(tree, list):
+        return list(map(_without_empty, tree))
+    if not isinstance(tree, dict):
+        return tree
+    parts = ((name, _without_empty(value)) for name, value in tree.items())
+    return {name: value for name, value in parts if value not in (None, "", [], {})}
+
+
+def _double_as_cast(node: Tree) -> Tree:
+    """DuckDB prints the double 1e0 as 1.0, which is a decimal."""
+    value = node["value"]
+    if value["type"]["id"] != "DOUBLE" or value["is_null"]:
+        return node
+    text = value | {"type": {"id": "VARCHAR", "type_info": None}, "value": repr(value["value"])}
+    cast = {"class": "CAST", "type": "OPERATOR_CAST", "cast_type": value["type"], "try_cast": False}
+    return cast | {"alias": node["alias"], "child": node | {"alias": "", "value": text}}
 
 
 class Inspector:
     """Answers questions about queries and relations on one connection."""
 
-    def __init__(self, con: Connection) -> None:
+    def __init__(self, con: Connection, database: str = "") -> None:
+        """`database` is the one that a name such as `marts.orders` refers to."""
         self.con = con
+        self._database = database
         self._trees: dict[str, Tree | None] = {}
 
     def parse(self, sql: str) -> Tree | None:
+        return cast(Tree | None, _without_empty(self.tree(sql)))
+
+    def tree(self, sql: str) -> Tree | None:
         """The syntax tree of one select, or None for anything else."""
         if sql not in self._trees:
-            [(text,)] = self.con.execute(
-                f"select json_serialize_sql({literal(sql)}, skip_null := true)"
-            ).fetchall()
-            statements = json.loads(text, object_hook=_without_empty).get("statements", [])
-            self._trees[sql] = statements[0]["node"] if len(statements) == 1 else None
+            [(text,)] = self.con.execute(f"select json_serialize_sql({literal(sql)})").fetchall()
+            self._trees[sql] = self._read(text)
         return self._trees[sql]
+
+    def sql(self, tree: Tree) -> str:
+        """The select that has this tree. It is parsed again, to be sure that it means the same."""
+        statement = literal(json.dumps({"error": False, "statements": [{"node": tree}]}))
+        [(sql, again)] = self.con.execute(f"""
+            select json_deserialize_sql({statement}) as query, json_serialize_sql(query)
+        """).fetchall()
+        if self._read(again) != tree:
+            raise Unprintable("DuckDB cannot write its SQL back unchanged")
+        return str(sql)
+
+    def redirected(self, sql: str, relations: Mapping[Relation, Relation]) -> str:
+        """The query, reading other relations in the place of some. Raises Unprintable."""
+
+        def redirect(node: Tree) -> Tree | None:
+            if node.get("type") == "BASE_TABLE" and relation_of(node) in relations:
+                return pointed_at(node, relations[relation_of(node)])
+            names = node.get("column_names", [])
+            if len(names) > 3 and Relation.of(*names[:3]) in relations:
+                return node | {"column_names": names[2:]}  # It was `{{ ref('orders') }}.id`.
+            return None
+
+        tree = self.tree(sql)
+        return self.sql(rewritten(tree, redirect)) if tree and relations else sql
+
+    def _read(self, serialized: str) -> Tree | None:
+        statements = json.loads(serialized, object_hook=self._normalised).get("statements", [])
+        return statements[0]["node"] if len(statements) == 1 else None
+
+    def _normalised(self, node: Tree) -> Tree:
+        node.pop("query_location", None)
+        if node.get("class") == "CONSTANT":
+            return _double_as_cast(node)
+        if node.get("type") == "BASE_TABLE" and not node["catalog_name"]:
+            schema = node["schema_name"].lower()
+            if schema and schema not in _NOT_IN_A_LAKE:
+                node["catalog_name"] = self._database
+        return node
 
     def columns(self, source: str) -> dict[str, str]:
         """Column names and types of a relation, or of a query in parentheses."""

@@ -12,6 +12,8 @@ TABLES = {name: f'"datalake"."main"."{name}"' for name in ("a", "b", "w")}
 
 SPLITTABLE = [
     "select * from {a}",
+    "select k from datalake.main.a",
+    "select k, '{a}' as origin, {a}.v * 1e0, typeof(1e0) from {a}",
     "select a.k, v + 1 as v from {a} where v > 2 order by v",
     "select k, sum(v) from {a} group by k having count(*) > 1",
     "select k, v, count(*) from {a} group by all",
@@ -56,7 +58,6 @@ NOT_SPLITTABLE = [
     "select k, v from {a} union all by name select 1 as k, v from {w}",
     "select k from {a} t(v, k)",
     "select k, v from {a} join (select max(v) as v from {a}) using (v)",
-    "select k from datalake.main.a",
 ]
 
 

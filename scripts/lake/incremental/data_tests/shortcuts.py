@@ -7,11 +7,11 @@ from lake.incremental.refresh.changed_keys import changed_keys
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import Keys
 from lake.incremental.refresh.row_lookup import for_keys
-from lake.incremental.refresh.split import Split, renamed
+from lake.incremental.refresh.split import Split
 from lake.incremental.refresh.table_refresh import declared_split
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.sql.duplicates import may_repeat
-from lake.sql.parsing import Relation, relations_read, walk
+from lake.sql.parsing import Relation, Unprintable, relations_read, walk
 from lake.sql.quoting import ident
 from lake.sql.split_proof import NotSplittable
 
@@ -22,7 +22,10 @@ def passes(context: Context, node_id: str, recipe: Recipe, *, only_rows_changed:
     split = declared_split(context, recipe)
     before = context.nodes.states[node_id] if only_rows_changed else None
     passed = before if before and not before.warned else None
-    reads = relations_read(context.inspector.parse(recipe.sql) or {})
+    tree = context.inspector.parse(recipe.sql) or {}
+    if "cte_map" in tree and "__dbt__cte__" in tree["cte_map"]["map"][0]["key"]:
+        return False  # It tests an ephemeral model, and the relations that it reads are inputs.
+    reads = relations_read(tree)
     keyed = reads[0] if recipe.built_in_test == "unique" and len(reads) == 1 else None
     if keyed and uniqueness.is_proven(context, keyed, recipe.columns[0], passed):
         return True
@@ -50,7 +53,11 @@ def _on_new_rows(context: Context, test: NodeState) -> str | None:
         return None
     write = context.changes.written.get(table)
     delta = write.changed_rows if write else None
-    return delta and renamed(test.recipe.sql, {table: f"({added_rows(delta)})"})
+    try:
+        body = context.inspector.redirected(test.recipe.sql, {table: Relation("", "", "_added")})
+    except Unprintable:
+        return None
+    return delta and f"with _added as ({added_rows(delta)}) from ({body})"
 
 
 def _natural_split(context: Context, recipe: Recipe) -> Split | None:

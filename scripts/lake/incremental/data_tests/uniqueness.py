@@ -43,6 +43,6 @@ def _input(context: Context, relation: Relation) -> Rows:
 
 
 def _tests_every_row(context: Context, test: NodeState) -> bool:
-    """A test's `where` turns the relation into a subquery."""
+    """A test's `where` turns the relation into a subquery, and an ephemeral model is a CTE."""
     tree = context.inspector.parse(test.recipe.sql)
-    return tree is not None and tree["from_table"]["type"] == "BASE_TABLE"
+    return tree is not None and "catalog_name" in tree["from_table"]

@@ -1,16 +1,18 @@
 """In dev, marts are views, and every test would compute them again. This does so once in a run."""
 
 from lake.incremental.refresh.context import Context
-from lake.incremental.refresh.split import renamed
-from lake.sql.parsing import Relation, relations_read
-from lake.sql.quoting import ident
+from lake.sql.parsing import Relation, Unprintable, relations_read
 
 
 def over_copies(context: Context, sql: str, kind: str = "table") -> str:
     """The query, reading a temporary copy of each large view, and of each view over one."""
     reads = relations_read(context.inspector.parse(sql) or {})
     costly = (view for view in reads if _is_costly(context, view))
-    return renamed(sql, {view: _copy(context, view, kind) for view in costly})
+    copies = {view: _copy(context, view, kind) for view in costly}
+    try:
+        return context.inspector.redirected(sql, copies)
+    except Unprintable:
+        return sql
 
 
 def _is_costly(context: Context, relation: Relation) -> bool:
@@ -20,15 +22,15 @@ def _is_costly(context: Context, relation: Relation) -> bool:
     return bool(view.recipe.split_by) or any(_is_costly(context, read) for read in view.reads)
 
 
-def _copy(context: Context, view: Relation, kind: str) -> str:
-    # A sandbox's models share one schema, so their names differ. Queries may qualify with them.
-    name = ident("temp", "main", view.name)
+def _copy(context: Context, view: Relation, kind: str) -> Relation:
+    # A sandbox's models share one schema, so their names differ.
+    name = Relation("temp", "main", view.name)
     made = context.cache.copies.get(view)
     if made not in ("table", kind):
         # A step that no test has read need not be kept.
         rows = over_copies(context, context.nodes.makers[view].recipe.sql, "view")
         if made:
-            context.con.execute(f"drop view {name}")
-        context.con.execute(f"create temp {kind} {name} as\n{rows}")
+            context.con.execute(f"drop view {name.sql}")
+        context.con.execute(f"create temp {kind} {name.sql} as\n{rows}")
         context.cache.copies[view] = kind
     return name

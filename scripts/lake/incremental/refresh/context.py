@@ -18,7 +18,7 @@ class Context:
         self.con = link.con
         self.nodes = BuildState(link)
         self.changes = self.nodes.changes
-        self.inspector = Inspector(link.con)
+        self.inspector = Inspector(link.con, link.lake.alias)
         self.splitter = Splitter(self.inspector, self.nodes.view)
         self.cache = RowCache()
 

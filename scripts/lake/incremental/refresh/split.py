@@ -1,12 +1,11 @@
 """Rewrites a query, and the views under it, to compute only some keys."""
 
 import itertools
-import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lake.incremental.staleness.node_state import Recipe
-from lake.sql.parsing import Inspector, Relation, Tree, cte_names, relations_read
+from lake.sql.parsing import Inspector, Relation, Tree, Unprintable, cte_names, relations_read
 from lake.sql.quoting import ident
 from lake.sql.split_proof import NotSplittable, key_columns
 
@@ -22,6 +21,7 @@ class Split:
     keyed: Mapping[Relation, "str | Split"]  # a relation's key column, or a view's own split
     whole: tuple[Relation, ...]
     names: Mapping[Relation, str]  # what the rewritten query calls each keyed input
+    body: str  # the query with those names
 
     def leaves(self) -> Iterator[tuple[Relation, str]]:
         """The relations to cut by key, each with its key column."""
@@ -50,7 +50,7 @@ class Split:
             f"(\n{part.render(cut) if isinstance(part, Split) else cut(relation, part)}\n)"
             for relation, part in self.keyed.items()
         )
-        return f"with {steps} from (\n{_with_names(self.sql, self.names)}\n)"
+        return f"with {steps} from (\n{self.body}\n)"
 
 
 class Splitter:
@@ -90,12 +90,15 @@ class Splitter:
                 if len({self.columns(relation)[key] for relation, key in keyed.items()}) > 1:
                     raise NotSplittable("the key's type differs between its inputs")
                 names = self._names(sql, keyed)
-            except NotSplittable as error:
-                reason = error
+                body = self._inspector.redirected(
+                    sql, {relation: Relation("", "", name) for relation, name in names.items()}
+                )
+            except (NotSplittable, Unprintable) as error:
+                reason = NotSplittable(str(error))
                 continue
             parts = {relation: self.through_view(relation, key) for relation, key in keyed.items()}
             whole = tuple(relation for relation in relations_read(tree) if relation not in keyed)
-            return Split(sql, output or min(holders), parts, whole, names)
+            return Split(sql, output or min(holders), parts, whole, names, body)
         raise reason
 
     def through_view(self, relation: Relation, key: str) -> "str | Split":
@@ -119,14 +122,11 @@ class Splitter:
         taken = cte_names(self._tree(sql))
         names = {}
         for relation in keyed:
-            # Its own name keeps `stg_orders.order_id` valid in a query that gives no alias.
             name = relation.name
             while name in taken:
                 name += "_"
             taken.add(name)
             names[relation] = name
-        if keyed.keys() & set(relations_read(self._tree(_with_names(sql, names)))):
-            raise NotSplittable("it names an input without ref() or source()")
         return names
 
     def columns(self, relation: Relation) -> dict[str, str]:
@@ -143,14 +143,3 @@ class Splitter:
         if tree is None:
             raise NotSplittable("it is not one plain select")
         return tree
-
-
-def renamed(sql: str, names: Mapping[Relation, str]) -> str:
-    """The query with other SQL in the place of each relation, where ref() or source() wrote it."""
-    for relation, name in names.items():
-        sql = name.join(re.split(re.escape(relation.sql), sql, flags=re.IGNORECASE))
-    return sql
-
-
-def _with_names(sql: str, names: Mapping[Relation, str]) -> str:
-    return renamed(sql, {relation: ident(name) for relation, name in names.items()})
