@@ -34,7 +34,7 @@ class DeclaredSource:
 @dataclass(frozen=True)
 class DeclaredNode:
     node_id: str
-    name: str
+    name: str  # with `.v1` after it for a version of a model other than the latest
     kind: str  # "test", or dbt's materialization, such as "view" or "ephemeral"
     relation: tuple[str, str, str]
     parents: tuple[str, ...]  # node ids
@@ -143,8 +143,9 @@ def _seconds(limit: Json | None) -> float | None:
 
 def _node(node: Json) -> Json:
     is_test = node["resource_type"] == "test"
+    is_latest = node.get("version") == node.get("latest_version")
     return {
-        "name": node["name"],
+        "name": node["name"] if is_latest else f"{node['name']}.v{node['version']}",
         "kind": "test" if is_test else node["config"]["materialized"],
         "relation": [node["database"], node["schema"], node["alias"]],
         "parents": sorted(node["depends_on"].get("nodes", [])),

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FAILED_RUNS = "_runs"
 UP_TO_DATE = "up to date"
+BEFORE_ANY_ROW = "(Binder|Catalog|Compilation|Parser) Error"  # so these quote no row's values
 _OPEN_FAILURES = "builds"
 
 
@@ -166,7 +167,7 @@ def without_values(message: str) -> str:
     """An error's text on one line, less the SQL and the quoted values that it shows."""
     text = " ".join(message.split("\nLINE ")[0].split())
     # While a query is being bound, double quotes hold names; once it runs, they can hold values.
-    quoted = "'.*'" if re.search("(Binder|Catalog|Compilation|Parser) Error", text) else "['\"].*"
+    quoted = "'.*'" if re.search(BEFORE_ANY_ROW, text) else r"""(?!(?<=\w)'s )['"].*"""
     return re.sub(quoted, "...", text)[:500]
 
 

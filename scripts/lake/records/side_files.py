@@ -27,6 +27,7 @@ Json = dict[str, Any]
 
 FOLDER = "_health"
 VERSION = 1
+SHARED_VERDICT = "verdict"  # The one file there that analysts may read.
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from jinja2.sandbox import SandboxedEnvironment
 from lake.build.command import run_dbt
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
+from lake.health.privacy import Redactor
 from lake.incremental.run.selection import env_vars_in
 from lake.settings import PROD, Settings
-from lake.site.privacy import Redactor
 from lake.sql.quoting import ident, literal
 
 Json = dict[str, Any]

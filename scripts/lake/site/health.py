@@ -9,7 +9,7 @@ from typing import Any
 from lake.ducklake import storage
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
-from lake.health.run_records import FAILED_RUNS, NodeResult, RunRecord
+from lake.records.run_records import FAILED_RUNS, NodeResult, RunRecord
 from lake.settings import Settings
 from lake.site import landing
 from lake.site.artifacts import Artifacts, Json
@@ -89,7 +89,7 @@ def _published(con: Connection) -> RunRecord | None:
     """
     for (text,) in landing.records(con, query):
         run = json.loads(text)
-        return _record(run | {"results": json.loads(run["results"])})
+        return RunRecord.from_stored(run | {"results": json.loads(run["results"])})
     return None
 
 
@@ -103,7 +103,7 @@ def _failed_since(
     if not paths:
         return []
     texts = con.execute(f"select content from read_text([{literals(paths)}])").fetchall()
-    runs = [_record(artifacts.redact(json.loads(text))) for (text,) in texts if text]
+    runs = [RunRecord.from_stored(artifacts.redact(json.loads(text))) for (text,) in texts if text]
     later = [run for run in runs if not published or run.finished_at > published.finished_at]
     return sorted(later, key=lambda run: run.finished_at, reverse=True)
 

@@ -11,6 +11,10 @@ from lake.settings import Settings
 _LIST = ".lake-site.json"
 
 
+def holds_site(folder: Path) -> bool:
+    return (folder / _LIST).is_file()
+
+
 def check(out: Path, names: Iterable[str]) -> set[str]:
     """Refuses to replace anyone else's file. Returns the files of the last site in `out`."""
     if out.exists() and not out.is_dir():

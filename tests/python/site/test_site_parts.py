@@ -7,10 +7,10 @@ import duckdb
 import pytest
 
 from lake.errors import LakeError
+from lake.health.privacy import Redactor
 from lake.site import output, serving
 from lake.site.artifacts import Artifacts
 from lake.site.charts import Chart
-from lake.site.privacy import Redactor
 from lake.site.reports import Query, read_reports, run_query
 
 
@@ -68,7 +68,7 @@ def test_a_query_that_cannot_be_drawn_says_why(sql, options, message):
     ("name", "text", "message"),
     [
         ("health", "charts: []", "already has a page named health"),
-        ("r", "", "lines of `key: value`"),
+        ("r", "", "a list named `charts`"),
         ("r", "title: [", "while parsing"),
         ("r", "title: A", "a list named `charts`"),
         ("r", "charts: [{title: A}]", "chart 1: It needs `query`"),

@@ -1,4 +1,4 @@
-"""Keeps this machine's paths and secrets out of a site that others will read."""
+"""Keeps this machine's paths and secrets out of the site and the alerts, which others will read."""
 
 import re
 from collections.abc import Collection
@@ -7,8 +7,9 @@ from typing import Any
 
 from lake.settings import Settings
 
-_SECRET_NAME = re.compile(r"PASS|SECRET|TOKEN|CREDENTIAL|(^|_)KEY($|_)", re.IGNORECASE)
-# A shorter value may well be a word, such as `postgres`, and hiding that would give it away.
+_SECRET_NAME = re.compile(r"PASS|SECRET|TOKEN|CREDENTIAL|LAKE_NOTIFY|(^|_)KEY($|_)", re.IGNORECASE)
+# A shorter secret may be an ordinary word, such as `postgres`. Stars in place of that word
+# all over the site would show what the secret is.
 _UNMISTAKABLE = 12
 
 
@@ -32,7 +33,7 @@ class Redactor:
         self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
 
     def __call__(self, value: Any) -> Any:
-        """A copy of text, or of parsed JSON, with stand-ins."""
+        """A copy of text, or of parsed JSON, in which each path and secret is replaced."""
         if isinstance(value, str):
             return self._pattern.sub(lambda found: self._stand_ins[found[0]], value)
         if isinstance(value, dict):
