@@ -1,0 +1,33 @@
+"""A copy of the granted tables in a plain PostgreSQL database, for BI tools.
+
+Every build imports this module, so it imports the rest only when there is a mirror.
+"""
+
+import logging
+
+from lake.errors import NoLakeError, describe, is_expected
+from lake.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def follow(settings: Settings) -> None:
+    """Updates the mirror, if there is one, after a change to prod. A failure is only a warning.
+
+    Close every connection to the lake first.
+    """
+    if "LAKE_MIRROR" not in settings.env:
+        return
+    from lake.mirror.update import update
+
+    try:
+        log.info(update(settings))
+    except NoLakeError:
+        pass
+    except Exception as error:
+        if not is_expected(error):
+            raise
+        log.warning(
+            f"The mirror is behind prod. {describe(error, settings)}\n"
+            "Prod is not affected. The next build, or `lake mirror`, catches up."
+        )
