@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,11 @@ _LISTED = 10
 @click.argument("paths", nargs=-1, required=True)
 @click.option("--source", metavar="NAME", help="Consider only this source's tables.")
 @target_option("prod", "Land in this target's lake.")
-@click.option("--force", is_flag=True, help="Land files even if they were loaded before.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Land files even if they were loaded before, are out of date, or shrink the table.",
+)
 @click.option(
     "--dry-run", is_flag=True, help="Check the files and count changes, but land nothing."
 )
@@ -60,8 +64,11 @@ def load(paths: tuple[str, ...], spark: str | None, **options: Any) -> None:
 def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) -> "LoadReport":
     """Loads with progress, and prints the report."""
     from lake import loading
+    from lake.health.alerts import alerting
 
-    with _progress() as progress:
+    lake = settings.lake_for(options.get("target", "prod"))
+    alerts = nullcontext() if options.get("dry_run") else alerting(settings, lake, after_load=True)
+    with alerts, _progress() as progress:
         report = loading.load(settings, paths, progress=progress, **options)
     _print_report(report)
     return report
@@ -69,9 +76,10 @@ def run_load(settings: Settings, paths: Sequence[str | Path], **options: Any) ->
 
 def _print_report(report: "LoadReport") -> None:
     from lake.loading.report import ALREADY_LOADED
+    from lake.loading.select.matching import why_unmatched
 
     _say_some(report.notices, limit=5 * _LISTED)
-    _say_some([f"{path} matches no table, and was not loaded." for path in report.unmatched])
+    _say_some([f"{path} {why_unmatched(path)}. It was not loaded." for path in report.unmatched])
     skipped = [each for table in report.tables for each in table.skipped.items()]
     _say_some([f"Skipped {path}: {why}." for path, why in skipped if why != ALREADY_LOADED])
     counts = [vars(table.rows) for table in report.tables]

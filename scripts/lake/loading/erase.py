@@ -16,10 +16,13 @@ from lake.loading.declare.declarations import landing_tables, of_source
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import ending_with
 from lake.loading.files.file import File
+from lake.loading.files.labels import label_of
 from lake.loading.files.search import find_files
 from lake.loading.files.workspace import Workspace, new_workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.select import ledger
+from lake.loading.select.ranks import rank
+from lake.loading.write import key_marks
 from lake.settings import Lake, Settings
 from lake.sql.quoting import ident
 from lake.text import counted
@@ -44,7 +47,8 @@ def erase(
 ) -> Erased:
     """`keys` are written as in a file, with commas between the parts of a compound key.
 
-    The ledger stays as it is, so the files that brought the rows are still skipped.
+    Each key is marked as erased, so that no file delivered so far can bring it back, even if
+    that file is edited. Nor can an older file that comes late.
     """
     lake, table = settings.lake_for(target), _find(settings, name)
     if not keys and not files:
@@ -62,6 +66,7 @@ def erase(
                 # The keys stay out of the message, which outlives the rows.
                 note = Commit(Kind.ERASE, f"Erase {counted(erased.rows, 'row')} from {table}")
                 with transactions.transaction(con, settings, lake, note):
+                    _mark(con, lake, table, wanted)
                     con.execute(f"delete from {_matching(lake, table, wanted)}")
                 erased.snapshot = metadata.current_snapshot(con, lake)
             return erased
@@ -79,10 +84,9 @@ def _find(settings: Settings, name: str) -> LandingTable:
         choices = ", ".join(map(str, found or tables))
         raise LakeError(f'{cause} named "{name}". Use one of: {choices}.')
     if found[0].mode != "merge":
-        remedy = "Load a file without the rows" if found[0].mode == "replace" else ""
         raise LakeError(
             f"{found[0]} has mode {found[0].mode}, and only merge tables are erased by key. "
-            f"{remedy or 'Delete the rows with `lake sql --write`'}."
+            "Delete the rows with `lake sql --write`."
         )
     return found[0]
 
@@ -108,11 +112,24 @@ def _read_keys(
 ) -> str:
     """A query for the distinct keys, which pass the same checks as any file."""
     columns = tuple(column for column in table.columns if column.name in table.key)
-    shape = replace(table, mode="append", columns=columns)
+    # The keys' files are not deliveries, so the table's settings for those do not apply.
+    shape = replace(table, mode="append", columns=columns, header=True, sheet=None)
     offers = [(shape, find_files(settings, paths))]
     if keys:
         typed_in = _as_file(settings, workspace, table, keys)
-        offers.append((replace(shape, delimiter=",", encoding="utf-8"), [typed_in]))
+        offers.append(
+            (
+                replace(
+                    shape,
+                    delimiter=",",
+                    encoding="utf-8",
+                    quote='"',
+                    escape=None,
+                    extra_rows="keep",
+                ),
+                [typed_in],
+            )
+        )
     checks = [
         check(con, workspace, own, [Delivery(file, at) for at, file in enumerate(files)])
         for own, files in offers
@@ -139,6 +156,19 @@ def _as_file(
 def _matching(lake: Lake, table: LandingTable, wanted: str) -> str:
     same = " and ".join(f"t.{name} = s.{name}" for name in map(ident, table.key))
     return f"{table.relation(lake)} t where exists (from {wanted} s where {same})"
+
+
+def _mark(con: Connection, lake: Lake, table: LandingTable, wanted: str) -> None:
+    """Marks the keys with the newest delivery so far. Only a newer one can bring them back."""
+    known = ledger.read(con, lake, ledger.stored_columns(con, lake)).entries
+    paths = {entry.delivery: entry.path for entry in reversed(known.get(str(table).lower(), []))}
+    if ranks := rank(table, {n: (path, label_of(path, table.name)) for n, path in paths.items()}):
+        key = ", ".join(map(ident, table.key))
+        rows = f"{wanted} left join {table.relation(lake)} using ({key})"
+        marks = key_marks.marks_for(
+            table, rows, str(max(ranks, key=ranks.__getitem__)), erased=True
+        )
+        key_marks.write(con, lake, table, marks)
 
 
 def _count(con: Connection, lake: Lake, table: LandingTable, wanted: str) -> Erased:

@@ -11,9 +11,9 @@ from typing import Any
 from lake.ducklake import connection, metadata, transactions
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
-from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.locks import writer_turn
 from lake.loading.check.batches import NotClean
+from lake.loading.check.currencies import check_currencies
 from lake.loading.check.rows import Checked
 from lake.loading.check.verdict import judge
 from lake.loading.declare.tables import LandingTable, Stamp
@@ -23,8 +23,10 @@ from lake.loading.formats.layouts import Delivery
 from lake.loading.memory import limit_memory
 from lake.loading.reader import Reader
 from lake.loading.report import Counts, LoadReport, TableReport
-from lake.loading.select import ledger, skipping
-from lake.loading.write import evolution
+from lake.loading.select import ledger
+from lake.loading.select.choice import Chooser
+from lake.loading.select.digests import Digests
+from lake.loading.write import evolution, key_marks
 from lake.loading.write.landing import Landing
 from lake.settings import Lake, Settings
 from lake.text import counted
@@ -44,13 +46,12 @@ class Job:
     checks: dict[tuple[LandingTable, tuple[Delivery, ...]], Checked] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.digests = skipping.Digests(self.workspace, self.reader, self.settings.home)
-        self.ledger = ledger.Ledger({})
-        self.skipped: dict[str, dict[File, str]] = {}
+        self.digests = Digests(self.workspace, self.reader, self.settings.home)
+        self.ledger = ledger.Ledger()
 
     @cached_property
     def stamp(self) -> Stamp:
-        """First asked for in the load's turn, so that a later load has a later time."""
+        """Made once the load has the write lock, so that a later load has a later time."""
         return Stamp(self.report.load_id, datetime.now(UTC).replace(tzinfo=None).isoformat())
 
     def preview(self) -> None:
@@ -58,7 +59,7 @@ class Job:
             if exists := connection.exists(con, self.settings, self.lake):
                 connection.attach(con, self.settings, self.lake)
             landings = self._prepare(con, exists)
-            self._finish(landings, [landing.preview(con) for landing in landings])
+            self._finish(landings, [landing.preview(con, self.workspace) for landing in landings])
 
     def run(self) -> None:
         with (
@@ -75,20 +76,19 @@ class Job:
                 with suppress(NotClean):
                     counts = self._commit(con, landings)
         self._finish(landings, counts)
-        self.digests.remember(file for skipped in self.skipped.values() for file in skipped)
+        self.digests.remember(file for landing in landings for file in landing.choice.skipped)
 
     def _prepare(self, con: Connection, attached: bool) -> list[Landing]:
         """Decides what to land, and checks every file but those that will be streamed."""
         stored = ledger.stored_columns(con, self.lake) if attached else {}
-        if f"{INTERNAL_SCHEMA}.ledger" in stored:
-            self.ledger = ledger.read(con, self.lake)
+        self.ledger = ledger.read(con, self.lake, stored)
         self.digests.compare(
             [file for files in self.offered.values() for file in files],
             [entry for entries in self.ledger.entries.values() for entry in entries],
         )
         limit_memory(con, self.settings, max(len(table.columns) for table in self.offered))
         landings = [
-            self._plan(con, table, stored.get(str(table).lower()))
+            self._plan(con, table, stored.get(str(table).lower()), key_marks.NAME in stored)
             for table, files in self.offered.items()
             if files or str(table).lower() in stored
         ]
@@ -96,20 +96,23 @@ class Job:
         judge([landing.checked for landing in landings], self.max_rejects)
         return landings
 
-    def _plan(self, con: Connection, table: LandingTable, stored: dict[str, str] | None) -> Landing:
+    def _plan(
+        self, con: Connection, table: LandingTable, stored: dict[str, str] | None, has_marks: bool
+    ) -> Landing:
         files, relation = self.offered[table], table.relation(self.lake)
         entries = self.ledger.entries.get(str(table).lower(), []) if stored else []
-        if self.force:
-            deliveries = [Delivery(file, position) for position, file in enumerate(files)]
-        else:
-            deliveries, self.skipped[str(table)] = skipping.choose(
-                self.workspace, table, files, entries, self.digests
-            )
+        chooser = Chooser(self.workspace, self.digests, table, entries)
+        choice = chooser.choose(files, self.ledger.last_number, self.force)
         change = evolution.plan(con, table, relation, stored) if stored else None
-        is_new_key = not entries or entries[-1].table_key != _merge_key(table)
-        if change and table.mode == "merge" and (change.rewrites or (deliveries and is_new_key)):
+        landed = [entry for entry in entries if not entry.is_move]
+        is_new_key = not landed or landed[-1].table_key != _merge_key(table)
+        if (
+            change
+            and table.mode == "merge"
+            and (change.rewrites or (choice.arrivals and is_new_key))
+        ):
             evolution.check_key(con, change)
-        landing = Landing(change.table if change else table, self.lake, change, deliveries)
+        landing = Landing(change.table if change else table, self.lake, change, choice, has_marks)
         if self.reader.is_local and not self.report.dry_run:
             landing.choose_streams(con, self.workspace)
         if landing.staged:
@@ -120,10 +123,13 @@ class Job:
                     con, self.workspace, *task, self.max_rejects, self.stamp
                 )
             landing.checked = self.checks[task]
+            if not self.force:
+                recorded = (entry.currencies for entry in landed)
+                check_currencies(table, recorded, landing.staged, landing.checked)
         return landing
 
     def _commit(self, con: Connection, landings: Sequence[Landing]) -> list[list[Counts]]:
-        if not any(landing.deliveries or landing.notices for landing in landings):
+        if not any(each.deliveries or each.notices or each.choice.moves for each in landings):
             return [[] for _ in landings]
         stamp = self.stamp
         note = Commit(Kind.LOAD, _message(landings), {"load_id": stamp.load_id})
@@ -148,6 +154,7 @@ class Job:
         self.digests.find(each.file for landing in landings for each in landing.deliveries)
         files: list[dict[str, Any]] = []
         rejects: list[dict[str, Any]] = []
+        moves: list[dict[str, Any]] = []
         for landing, own in zip(landings, counts, strict=True):
             table = landing.table
             shared = vars(stamp) | {"table_schema": table.schema, "table_name": table.name}
@@ -163,6 +170,8 @@ class Job:
                     "rows_before": each.rows_before,
                     "table_key": _merge_key(table),
                     "created_table": each.position == 0 and landing.evolution is None,
+                    "delivery": landing.choice.arrivals[each.position].number,
+                    "currencies": json.dumps(landing.checked.currencies.get(each.position, {})),
                 }
                 for each, rows in zip(landing.deliveries, own, strict=True)
             )
@@ -176,14 +185,19 @@ class Job:
                 }
                 for reject in landing.checked.rejects
             )
-        if files:
-            ledger.write(con, self.lake, self.workspace, self.ledger, files, rejects)
+            moves += (
+                shared | {"path": file.path, "file_stamp": file.stamp, "same_as": entry.number}
+                for file, entry in landing.choice.moves.items()
+            )
+        if files or moves:
+            records = {"ledger": files, "rejects": rejects, "moves": moves}
+            ledger.write(con, self.lake, self.workspace, self.ledger, records)
 
     def _finish(self, landings: Sequence[Landing], counts: list[list[Counts]]) -> None:
         for landing, own in zip(landings, counts, strict=True):
             self.report.notices += landing.notices
             paths = (delivery.file.path for delivery in landing.deliveries)
-            skipped = {f.path: why for f, why in self.skipped.get(str(landing.table), {}).items()}
+            skipped = {f.path: why for f, why in landing.choice.skipped.items()}
             if own or skipped:
                 landed = dict(zip(paths, own, strict=True))
                 self.report.tables.append(TableReport(landing.table, landed, skipped))
@@ -201,4 +215,6 @@ def _step(verb: str, table: LandingTable, deliveries: Sequence[Delivery]) -> str
 def _message(landings: Sequence[Landing]) -> str:
     files = sum(len(landing.deliveries) for landing in landings)
     names = ", ".join(each.table.name for each in landings if each.deliveries or each.notices)
+    if not names:
+        return f"Record {counted(sum(len(each.choice.moves) for each in landings), 'moved file')}"
     return f"Load {counted(files, 'file')} into {names}" if files else f"Alter {names}"

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 from lake.ducklake.commit import Kind
 from lake.ducklake.receipts import Receipt
-from lake.errors import LakeError
 from lake.loading.declare.declarations import landing_tables, of_source
 from lake.loading.declare.tables import LandingTable
-from lake.loading.faults import SHOWN, ending_with, printable
+from lake.loading.faults import Fault, Refusal, ending_with
 from lake.loading.files.file import File
 from lake.loading.files.search import find_files
 from lake.loading.report import ALREADY_LOADED, LoadReport, TableReport
-from lake.loading.select.matching import match_files, unclaimed
+from lake.loading.select.matching import check_near_misses, match_files, unclaimed, why_unmatched
 from lake.records.load_records import Attempt, recording
 from lake.settings import Settings
 
@@ -37,7 +36,10 @@ def load(
 ) -> LoadReport:
     """Lands the files at `paths`, or raises `LakeError` and changes nothing."""
     lake = settings.lake_for(target)
-    with recording(settings, paths, enabled=lake.is_prod and not dry_run) as attempt:
+    with (
+        recording(settings, paths, enabled=lake.is_prod and not dry_run) as attempt,
+        ending_with("Nothing was loaded."),
+    ):
         offered, unmatched = _offers(settings, paths, source, attempt)
         report = LoadReport(str(uuid.uuid4()), dry_run, unmatched=[file.path for file in unmatched])
         receipt = Receipt(
@@ -56,7 +58,7 @@ def load(
 
         with suppress(OSError):  # Scratch files go there, and otherwise to the system's folder.
             settings.home.mkdir(parents=True, exist_ok=True)
-        with new_workspace(settings) as workspace, ending_with("Nothing was loaded."):
+        with new_workspace(settings) as workspace:
             reader = reader or Reader()
             job = Job(
                 settings, lake, workspace, reader, offered, report, force, max_rejects, progress
@@ -79,13 +81,15 @@ def _offers(
     tables = of_source(declared, source)
     attempt.found = files = find_files(settings, paths)
     offered, unmatched = match_files(tables, files)
-    attempt.offered, attempt.unmatched = offered, unclaimed(declared, unmatched)
+    attempt.offered = offered
+    attempt.unmatched = strays = unclaimed(declared, unmatched)
+    check_near_misses(tables, strays)
     if not offered:
-        raise LakeError(
-            f"No table matches {', '.join(printable(file.path) for file in unmatched[:SHOWN])}. "
-            "A file's name must start with its table's, or fit the table's `files` pattern. "
-            "Declare new tables with `lake add-source NAME PATH`. Nothing was loaded."
+        remedy = (
+            "A file's name must be its table's, with any dates or numbers, or fit the table's "
+            "`files` pattern. Declare new tables with `lake add-source NAME PATH`."
         )
+        raise Refusal([Fault(f.path, f"it {why_unmatched(f.path)}.", remedy) for f in unmatched])
     sources = {table.source for table in offered}
     # A source's other tables come too, so that a changed declaration reaches all of them.
     return {t: offered.get(t, []) for t in tables if t.source in sources}, unmatched

@@ -1,4 +1,4 @@
-"""The steps of a load that read files. Other machines can take them over."""
+"""The steps of a load that read files. Spark replaces them with its own."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ _THREADS = 8
 class Reader:
     """Reads on this machine. A subclass may send the files, tables and deliveries elsewhere."""
 
-    # If not, the lake exists before any step runs, and every file goes through `check`.
+    # A reader that is not local needs the lake to exist first, and checks every file itself.
     is_local = True
 
     def digests(self, workspace: Workspace, files: Sequence[File]) -> list[tuple[str, int]]:
@@ -34,12 +34,12 @@ class Reader:
         max_rejects: int,
         stamp: Stamp,
     ) -> Checked:
-        """Runs before the load's transaction begins. `stamp` is for `packed`."""
+        """Runs before the load's transaction. Only a subclass needs `stamp`, for `packed`."""
         return check(con, workspace, table, deliveries, max_rejects)
 
 
 def packed_columns(table: LandingTable) -> str:
-    """The landing table's columns, and two more, so that it can hold any file's checked rows."""
+    """The columns of a table that can hold any file's checked rows, undeclared columns too."""
     columns = {column.name: column.data_type for column in table.columns} | PROVENANCE | PACKING
     return ", ".join(f"{ident(name)} {data_type}" for name, data_type in columns.items())
 
@@ -60,7 +60,7 @@ def packed(
 
 
 def gathered(table: LandingTable, shares: Iterable[Checked], relation: str) -> Checked:
-    """One result from those of separate deliveries, whose `packed` rows are all in `relation`.
+    """Combines the results of separate checks, whose `packed` rows are all in `relation`.
 
     That must be a table in the landing table's schema: a first load may rename it into place.
     """
@@ -72,6 +72,7 @@ def gathered(table: LandingTable, shares: Iterable[Checked], relation: str) -> C
         whole.bad_rows += share.bad_rows
         whole.faults += share.faults
         whole.notices += share.notices
+        whole.currencies |= share.currencies
         for part in share.parts:
             positions.setdefault(part.columns, []).extend(part.positions)
     places = {column.name: ident(column.name) for column in table.columns}

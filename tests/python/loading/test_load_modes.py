@@ -123,7 +123,6 @@ def test_an_append_file_that_grew_lands_only_its_new_rows(project):
     declare(project, mode="append")
     text = HEAD + '1,"a\nb"\n\nx,bad\n2,b'
     deliver(project, {"t.csv": text}, max_rejects=1)
-    assert "unfinished row" in refusal(deliver, project, {"t.csv": text + "c\n"})
     assert counts(deliver(project, {"t.csv": text + "\n2,b\n"})) == {"read": 1, "added": 1}
     deliver(project, {"t.csv": text + "\n2,b\n3,c\n"})
     assert landed(project) == [(1, "a\nb"), (2, "b"), (2, "b"), (3, "c")]

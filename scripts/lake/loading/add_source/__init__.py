@@ -10,10 +10,7 @@ from lake.errors import LakeError
 from lake.loading.add_source import source_files
 from lake.loading.add_source.file_groups import group_files
 from lake.loading.add_source.proposal import Proposal, propose
-from lake.loading.declare.declarations import (
-    delimiter_named,
-    encoding_named,
-)
+from lake.loading.declare.options import reading_of
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import ending_with, printable
 from lake.loading.files.search import find_files
@@ -58,8 +55,12 @@ def add_source(
             mode="append",
             key=(),
             columns=(),
-            delimiter=delimiter_named(next(iter(_for_table(delimiters, table)), None)),
-            encoding=encoding_named(next(iter(_for_table(encodings, table)), "utf-8")),
+            **reading_of(
+                {
+                    "delimiter": next(iter(_for_table(delimiters, table)), None),
+                    "encoding": next(iter(_for_table(encodings, table)), None),
+                }
+            ),
             declared_in="this command's options",
         )
 

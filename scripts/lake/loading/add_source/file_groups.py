@@ -7,9 +7,11 @@ from dataclasses import replace
 from lake.ducklake.connection import Connection
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.files.file import File
+from lake.loading.files.labels import without_copy_marks
 from lake.loading.files.workspace import Workspace
 from lake.loading.formats.layouts import Delivery
 from lake.loading.formats.opening import Opener
+from lake.loading.select.matching import is_named_for
 
 _LONGEST_NAME = 60
 _LEADING_DATE = re.compile(r"^\d{4}[\d_t]*(_|$)")
@@ -64,7 +66,7 @@ def _are_alike(opener: Opener, files: Sequence[File]) -> bool:
 
 def _patterns(name: str, files: Sequence[File]) -> tuple[str, ...]:
     """Nothing if the default fits. Patterns hold no character that Jinja could act on."""
-    if all(plain_name(file.stem).startswith(name) for file in files):
+    if all(is_named_for(name, plain_name(without_copy_marks(file.stem))) for file in files):
         return ()
     patterns = []
     for file in files:

@@ -82,9 +82,9 @@ class Batch:
             value = values.converted(
                 text, column, style, thorough=bool(settled), otherwise=NOT_CLEAN
             )
-            if column.name in self.table.key and column.data_type == "varchar":
+            if column.name in self.table.never_empty and column.data_type == "varchar":
                 value = f"case when {values.is_empty(text)} then {NOT_CLEAN} else {value} end"
-            elif column.name in self.table.key:
+            elif column.name in self.table.never_empty:
                 value = f"coalesce({value}, {NOT_CLEAN})"
             if at in self.layout.uuids:
                 value = f"coalesce(u{at}, {value})"
@@ -99,7 +99,7 @@ class Batch:
         for at, (text, column, style) in enumerate(self._columns(settled)):
             selects.append(f"{values.converted(text, column, style)} as c{at}")
             failed = f"c{at} is null and not {values.is_empty(text)}"
-            if column.name in self.table.key:
+            if column.name in self.table.never_empty:
                 failed = f"c{at} is null or {values.is_empty(text)}"
             elif column.data_type == "varchar":
                 continue

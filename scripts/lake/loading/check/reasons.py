@@ -23,10 +23,11 @@ def explain(
 ) -> Fault:
     value = text.strip()
     change = f"change {column.name}'s data_type"
-    # A row is not set aside for a fault that a setting should settle, or that may hide rows.
+    # --max-rejects must not cover a fault that a setting would settle, or one that may hide rows.
     rejectable = True
-    if not value or (column.name in table.key and value in column.spelling.null_values):
-        return Fault(path, "the key is empty.", "Give each row a key.", line, column.name, True)
+    if not value or (column.name in table.never_empty and value in column.spelling.null_values):
+        what = "key" if column.is_key else "`order_by` or `replace_by` value"
+        return Fault(path, f"the {what} is empty.", "Give each row one.", line, column.name, True)
     if value.lower() in _NULL_WORDS:
         cause, change = f"is not {_kind(column)}", f"list {quoted(value)} under `null_values`"
     elif "\n" in value or "\r" in value:

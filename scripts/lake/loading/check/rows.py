@@ -56,6 +56,7 @@ class Checked:
     bad_rows: int = 0
     faults: list[Fault] = field(default_factory=list)  # of whole files
     notices: list[str] = field(default_factory=list)
+    currencies: dict[int, dict[str, str]] = field(default_factory=dict)  # by position and column
     packed_table: str | None = None  # a lake table with all the good rows, and PACKING
 
     def rows(self, columns: Mapping[str, str]) -> str:
@@ -124,6 +125,7 @@ class _Checker:
                 return self.read(replace(batch, parallel=False))
             return self._look_closer(batch)
         for group, settled in groups:
+            self._note_currencies(group, settled)
             if group.layout.reader == "numbered":
                 self._judge(group, settled)
             elif not self._read_clean(group, settled):
@@ -155,7 +157,13 @@ class _Checker:
         self._keep(batch, path, counts)
         return True
 
+    def _note_currencies(self, batch: Batch, settled: Styles) -> None:
+        pairs = zip(batch.names, settled, strict=True)
+        if signs := {name: style.currency for name, style in pairs if style.currency}:
+            self.result.currencies |= {each.delivery.position: signs for each in batch.files}
+
     def _judge(self, batch: Batch, settled: Styles) -> None:
+        self._note_currencies(batch, settled)
         path, counts = self._stage(batch.judged_rows(settled))
         rows = _rows(path)
         is_bad = "(problem is not null or len(unread) > 0)"
@@ -185,14 +193,15 @@ class _Checker:
 
     def _conflict(self, path: str, line: int, rival: int, key: list[str]) -> Fault:
         cause = f"the key {', '.join(map(quoted, key))} has different values on line {rival}."
-        remedy = f"Keep one row for each key, or change `key` in {self.table.declared_in}."
+        settings = "`key` or `order_by`" if self.table.mode == "merge" else "`key`"
+        remedy = f"Keep one row for each key, or change {settings} in {self.table.declared_in}."
         return Fault(path, cause, remedy, line, ", ".join(self.table.key), rejectable=True)
 
     def _find_repeats(self, batch: Batch, rows: str, count: int, line: str = "n") -> bool:
         """Fills the table `repeats` with the rows whose key comes twice in their file."""
-        key = ", ".join(["position", *(f"c{batch.names.index(name)}" for name in self.table.key)])
-        is_keyed = bool(self.table.key) and self.table.mode != "append"
-        found = is_keyed and may_repeat(self.con, rows, key, count)
+        identity = self.table.row_identity
+        key = ", ".join(["position", *(f"c{batch.names.index(name)}" for name in identity)])
+        found = bool(identity) and may_repeat(self.con, rows, key, count)
         if not found and line == "n":
             return False
         row = f"row({', '.join(f'c{at}' for at in range(len(batch.names)))})"

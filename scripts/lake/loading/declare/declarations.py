@@ -1,12 +1,21 @@
 """Reads the landing tables from dbt's source YAML, without dbt."""
 
-import codecs
 import dataclasses
-import re
 from pathlib import Path
 
 from lake.errors import LakeError
 from lake.loading.declare import types
+from lake.loading.declare.options import (
+    READING,
+    Invalid,
+    choice,
+    flag,
+    name_of,
+    reading_of,
+    spelling_of,
+    text,
+    texts,
+)
 from lake.loading.declare.tables import (
     MODES,
     PROVENANCE,
@@ -18,14 +27,11 @@ from lake.loading.declare.tables import (
 from lake.project.yaml_files import Node, nodes, sources
 
 _SPELLING = tuple(field.name for field in dataclasses.fields(Spelling))
-_TABLE_OPTIONS = ("files", "mode", "key", "delimiter", "encoding", *_SPELLING)
+_MODE_OPTIONS = {"order_by": "merge", "delete_when": "merge", "replace_by": "replace"}
+_DELIVERY_OPTIONS = ("files", "mode", "key", "changed_file", "file_date_order", *_MODE_OPTIONS)
+_TABLE_OPTIONS = (*_DELIVERY_OPTIONS, *READING, *_SPELLING)
 _COLUMN_OPTIONS = ("optional", "renamed_from", *_SPELLING)
 _RESERVED_SCHEMAS = ("staging", "intermediate", "marts")
-_DIRECTIVE = re.compile("%(-[dmyHIMS]|[aAbBdmyYHIpMSfgnzZT%])")
-
-
-class _Invalid(Exception):
-    """What is wrong with a declaration; the caller knows where it is."""
 
 
 def landing_tables(root: Path) -> list[LandingTable]:
@@ -35,7 +41,7 @@ def landing_tables(root: Path) -> list[LandingTable]:
         for node in nodes(source.get("tables")):
             try:
                 table = _table(source, node, file)
-            except _Invalid as problem:
+            except Invalid as problem:
                 raise LakeError(f"{file}, table {node.get('name')}: {problem}") from None
             if table and (first := tables.setdefault(str(table).lower(), table)) is not table:
                 raise LakeError(
@@ -62,10 +68,10 @@ def _landing(node: Node, known: tuple[str, ...]) -> Node | None:
         if isinstance(meta, dict) and "landing" in meta:
             options = meta["landing"] or {}
             if not isinstance(options, dict):
-                raise _Invalid("landing must be a mapping, such as {mode: merge, key: [id]}.")
+                raise Invalid("landing must be a mapping, such as {mode: merge, key: [id]}.")
             for name in options:
                 if name not in known:
-                    raise _Invalid(f'landing has no option "{name}". Use: {", ".join(known)}.')
+                    raise Invalid(f'landing has no option "{name}". Use: {", ".join(known)}.')
             return options
     return None
 
@@ -75,126 +81,75 @@ def _table(source: Node, node: Node, file: str) -> LandingTable | None:
     if shared is None and own is None:
         return None
     options = (shared or {}) | (own or {})
-    schema = _name(source.get("schema", source.get("name")), "schema")
+    schema = name_of(source.get("schema", source.get("name")), "schema")
     if schema.lower() in _RESERVED_SCHEMAS or schema.startswith("_"):
-        raise _Invalid(f"files cannot land in {schema}. Use a schema named landing_<source>.")
+        raise Invalid(f"files cannot land in {schema}. Use a schema named landing_<source>.")
     columns = _columns(node, options)
-    key = _key(options, columns)
+    key = _named_columns(options, "key", columns)
     mode = options.get("mode", "merge")
     if mode not in MODES:
-        raise _Invalid(f'mode is "{mode}". Use one of: {", ".join(MODES)}.')
+        raise Invalid(f'mode is "{mode}". Use one of: {", ".join(MODES)}.')
     if mode == "merge" and not key:
-        raise _Invalid("mode merge needs a key. Add key: [id], or use mode replace or append.")
+        raise Invalid("mode merge needs a key. Add key: [id], or use mode replace or append.")
+    for option, needed in _MODE_OPTIONS.items():
+        if mode != needed and options.pop(option, None) and option in (own or {}):
+            raise Invalid(f"{option} needs mode {needed}, and the mode is {mode}.")
+    order_by = _named_columns(options, "order_by", columns)
+    if order_by[1:] or set(order_by) & set(key):
+        raise Invalid("order_by takes one column, which is not part of the key.")
     return LandingTable(
-        source=_name(source.get("name"), "the source's name"),
+        source=name_of(source.get("name"), "the source's name"),
         schema=schema,
-        name=_name(node.get("identifier", node.get("name")), "name"),
+        name=name_of(node.get("identifier", node.get("name")), "name"),
         mode=mode,
         key=key,
-        columns=columns,
-        files=_texts(options, "files"),
-        delimiter=delimiter_named(_text(options, "delimiter")),
-        encoding=encoding_named(_text(options, "encoding") or "utf-8"),
-        spelling=_spelling(options),
+        columns=tuple(dataclasses.replace(each, is_key=each.name in key) for each in columns),
+        files=texts(options, "files"),
+        spelling=spelling_of(options),
         declared_in=file,
+        order_by=order_by[0] if order_by else None,
+        delete_when=text(options, "delete_when"),
+        replace_by=_named_columns(options, "replace_by", columns),
+        changed_file=choice(options, "changed_file"),
+        file_date_order=choice(options, "file_date_order"),
+        **reading_of(options),
     )
 
 
 def _columns(node: Node, table_options: Node) -> tuple[Column, ...]:
     columns = []
     for column in nodes(node.get("columns")):
-        name = _name(column.get("name"), "a column's name")
+        name = name_of(column.get("name"), "a column's name")
         if name.lower() in PROVENANCE:
             continue
         data_type = types.canonical(str(column.get("data_type") or "varchar"))
         if not types.is_supported(data_type):
-            raise _Invalid(
+            raise Invalid(
                 f'column {name} has data_type "{column["data_type"]}", which cannot be landed '
                 "exactly. Use varchar, boolean, integer, bigint, decimal(p,s) up to 38 digits, "
                 "double, date, time, timestamp, timestamptz, uuid or json."
             )
         options = _landing(column, _COLUMN_OPTIONS) or {}
-        if not isinstance(optional := options.get("optional", False), bool):
-            raise _Invalid(f"optional must be true or false for column {name}.")
-        former = _texts(options, "renamed_from")
+        optional = flag(options, "optional", default=False)
+        former = texts(options, "renamed_from")
         columns.append(
-            Column(name, data_type, optional, former, _spelling(table_options | options))
+            Column(name, data_type, optional, former, spelling_of(table_options | options))
         )
     if not columns:
-        raise _Invalid("it has no columns. List them, each with a name and a data_type.")
+        raise Invalid("it has no columns. List them, each with a name and a data_type.")
     owners: dict[str, Column] = {}
     for each in columns:
         for name in (each.name, *each.renamed_from):
             if owners.setdefault(plain_name(name) or name, each) is not each:
-                raise _Invalid(f'two columns answer to the name "{name}". Rename one.')
+                raise Invalid(f'two columns answer to the name "{name}". Rename one.')
     return tuple(columns)
 
 
-def _key(options: Node, columns: tuple[Column, ...]) -> tuple[str, ...]:
+def _named_columns(options: Node, option: str, columns: tuple[Column, ...]) -> tuple[str, ...]:
     by_name = {column.name.lower(): column for column in columns}
-    for name in _texts(options, "key"):
+    for name in texts(options, option):
         if name.lower() not in by_name:
-            raise _Invalid(f'the key "{name}" is not among its columns.')
+            raise Invalid(f'the {option} "{name}" is not among its columns.')
         if by_name[name.lower()].optional:
-            raise _Invalid(f'the key "{name}" cannot be optional.')
-    return tuple(dict.fromkeys(by_name[name.lower()].name for name in _texts(options, "key")))
-
-
-def _spelling(options: Node) -> Spelling:
-    spelling = Spelling(
-        date_format=_text(options, "date_format"),
-        timestamp_format=_text(options, "timestamp_format"),
-        decimal_separator=_text(options, "decimal_separator"),
-        thousands_separator=_text(options, "thousands_separator"),
-        null_values=_texts(options, "null_values"),
-    )
-    if spelling.decimal_separator not in (None, ".", ","):
-        raise _Invalid('decimal_separator must be "." or ",".')
-    if spelling.thousands_separator not in (None, "", ".", ",", " ", "'", "_"):
-        raise _Invalid("""thousands_separator must be ",", ".", " ", "'", "_" or "".""")
-    if spelling.decimal_separator and spelling.decimal_separator == spelling.thousands_separator:
-        raise _Invalid("decimal_separator and thousands_separator must differ.")
-    for pattern in (spelling.date_format, spelling.timestamp_format):
-        if pattern is not None and ("%" not in pattern or "%" in _DIRECTIVE.sub("", pattern)):
-            raise _Invalid(f'"{pattern}" is not a strptime format, such as "%d/%m/%Y".')
-    return spelling
-
-
-def delimiter_named(text: str | None) -> str | None:
-    delimiter = "\t" if text in ("tab", "\\t") else text
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise LakeError(f'The delimiter "{text}" must be one character, or the word tab.')
-    return delimiter
-
-
-def encoding_named(text: str) -> str:
-    try:
-        "".encode(text)
-        return codecs.lookup(text).name
-    except LookupError:
-        raise LakeError(
-            f'There is no encoding "{text}". Use a Python name, such as utf-8, cp1252 or utf-16.'
-        ) from None
-
-
-def _name(value: object, what: str) -> str:
-    if not isinstance(value, str) or not value:
-        raise _Invalid(f"{what} must be text; put it in quotes.")
-    if "{{" in value or "{%" in value:
-        raise _Invalid(f"{what} must be written out: the loader does not render Jinja.")
-    return value
-
-
-def _text(options: Node, name: str) -> str | None:
-    value = options.get(name)
-    if value is not None and not isinstance(value, str):
-        raise _Invalid(f"{name} must be text; put it in quotes.")
-    return value
-
-
-def _texts(options: Node, name: str) -> tuple[str, ...]:
-    value = options.get(name)
-    values = [] if value is None else value if isinstance(value, list) else [value]
-    if not all(isinstance(each, str) for each in values):
-        raise _Invalid(f"every entry of {name} must be text; put each in quotes.")
-    return tuple(values)
+            raise Invalid(f'the {option} "{name}" cannot be optional.')
+    return tuple(dict.fromkeys(by_name[name.lower()].name for name in texts(options, option)))

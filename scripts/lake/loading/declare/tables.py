@@ -8,6 +8,9 @@ from lake.settings import Lake
 from lake.sql.quoting import ident, literal
 
 MODES = ("merge", "replace", "append")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+# What an `epoch_` timestamp_format counts, as digits after the point of a number of seconds.
+EPOCHS = {"epoch_s": 0, "epoch_ms": 3}
 PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
 MAX_COLUMNS = 2000
 MAX_LINE_LENGTH = 16_000_000
@@ -15,7 +18,7 @@ MAX_LINE_LENGTH = 16_000_000
 
 @dataclass(frozen=True)
 class Stamp:
-    """What every row of one load says about it."""
+    """The id and time of a load, which every row that it writes carries."""
 
     load_id: str
     loaded_at: str
@@ -37,6 +40,7 @@ class Spelling:
     decimal_separator: str | None = None
     thousands_separator: str | None = None
     null_values: tuple[str, ...] = ()
+    time_zones: tuple[tuple[str, str], ...] = ()  # abbreviations, each with its offset
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Column:
     optional: bool = False
     renamed_from: tuple[str, ...] = ()
     spelling: Spelling = Spelling()
+    is_key: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,33 @@ class LandingTable:
     mode: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
-    files: tuple[str, ...] = ()  # patterns; by default the name, then anything
+    files: tuple[str, ...] = ()  # patterns; by default the name, with dates and numbers
     delimiter: str | None = None
     encoding: str = "utf-8"
     spelling: Spelling = Spelling()  # of columns that are not declared
     declared_in: str = "the source YAML"
+    # docs/loading.md describes these settings. None leaves the matter to what the files show.
+    order_by: str | None = None
+    delete_when: str | None = None
+    replace_by: tuple[str, ...] = ()
+    changed_file: str | None = None
+    file_date_order: str | None = None
+    quote: str | None = None  # empty for `none`
+    escape: str | None = None
+    header: bool = True
+    extra_rows: str | None = None
+    sheet: str | None = None
+
+    @property
+    def row_identity(self) -> tuple[str, ...]:
+        """The columns that two different rows of one file may not share."""
+        if self.mode == "append":
+            return ()
+        return (*self.key, self.order_by) if self.order_by else self.key
+
+    @property
+    def never_empty(self) -> set[str]:
+        return {*self.key, *self.row_identity, *self.replace_by}
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
@@ -71,6 +98,8 @@ class LandingTable:
 
 def plain_name(header: str) -> str:
     """A column's name, whatever its case and spacing: ` Order-ID ` becomes `order_id`."""
+    if header.isascii():
+        return re.sub("[^a-z0-9]+", "_", header.lower()).strip("_")
     text = unicodedata.normalize("NFKC", header).lower()
     # Combining marks are letters in many scripts, and `\w` leaves them out.
     kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text)

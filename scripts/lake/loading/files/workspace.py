@@ -2,13 +2,15 @@
 
 import glob
 import gzip
+import json
+import re
 import shutil
 import tempfile
 import threading
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,7 @@ class Workspace:
         self._folder = folder
         self._fetched: dict[File, Path] = {}
         self.digests: dict[Path, tuple[str, int]] = {}  # taken while files were read for their rows
-        self.not_clean: set[File] = set()  # The quickest way to read these has failed.
+        self.not_clean: set[File] = set()  # files that need more than the quickest reader
         self._client: Any = None
         self._client_lock = threading.Lock()
 
@@ -55,6 +57,22 @@ class Workspace:
             while chunk := stream.read(min(CHUNK_BYTES, limit - stream.tell())):
                 digest.update(chunk)
             return digest.hexdigest(), stream.tell()
+
+    def exists(self, path: str) -> bool:
+        """Whether a path from the ledger may still hold a file. S3 is not asked."""
+        on_disk = re.sub(r"(?i)(?<=\.zip)/.*", "", path)
+        return path.startswith("s3://") or (self._settings.root / on_disk).exists()
+
+    def relation(self, columns: Mapping[str, str], rows: Iterable[Mapping[str, Any]]) -> str:
+        """SQL for these rows. They go through a file: DuckDB is slow to plan many literals."""
+        path, longest = self.new_path(), 1
+        with path.open("w") as stream:
+            for row in rows:
+                longest = max(longest, stream.write(json.dumps(row) + "\n"))
+        return (
+            f"read_ndjson({file_list([path])}, columns = {dict(columns)}, "
+            f"maximum_object_size = {2 * longest})"
+        )
 
     def check_unchanged(self) -> None:
         """Refuses if a file that was read is no longer as it was found."""
@@ -101,7 +119,7 @@ def new_workspace(settings: Settings) -> Iterator[Workspace]:
 
 
 def file_list(paths: Iterable[Path]) -> str:
-    """The first arguments of a DuckDB reader, so that it takes nothing from the paths' text."""
+    """The first arguments of a DuckDB reader. It will not read the paths as globs or partitions."""
     return f"[{literals(glob.escape(str(path)) for path in paths)}], hive_partitioning = false"
 
 

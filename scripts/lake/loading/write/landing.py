@@ -1,8 +1,9 @@
-"""One table's share of a load."""
+"""What one load does to one table."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from lake.ducklake.connection import Connection
 from lake.loading.check.batches import Batch, NotClean, reading
@@ -14,11 +15,18 @@ from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, paths_by_position
 from lake.loading.formats.opening import Opener
 from lake.loading.report import Counts
+from lake.loading.select.choice import Choice
+from lake.loading.write import key_marks
+from lake.loading.write.append import append
+from lake.loading.write.comparison import Comparison, RowChanges
 from lake.loading.write.evolution import Evolution
-from lake.loading.write.modes import Comparison
+from lake.loading.write.merge import merge
+from lake.loading.write.replace import replace
 from lake.settings import Lake
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import ident, literal
+
+_MODES = {"merge": merge, "replace": replace, "append": append}
 
 
 @dataclass
@@ -26,10 +34,15 @@ class Landing:
     table: LandingTable
     lake: Lake
     evolution: Evolution | None  # None while the table does not exist
-    deliveries: Sequence[Delivery]
+    choice: Choice
+    has_marks: bool  # whether the lake has a table of key marks
     streamed: list[Batch] = field(default_factory=list)  # the first deliveries, not yet checked
     checked: Checked = field(default_factory=Checked)  # the others
-    passed_over: list[str] = field(default_factory=list)  # notices of the streamed ones
+    passed_over: list[str] = field(default_factory=list)  # notices from streaming and comparing
+
+    @cached_property
+    def deliveries(self) -> Sequence[Delivery]:
+        return self.choice.deliveries
 
     @property
     def relation(self) -> str:
@@ -51,7 +64,7 @@ class Landing:
     @property
     def notices(self) -> list[str]:
         notices = [*(self.evolution.notices if self.evolution else [])]
-        notices += [*self.passed_over, *self.checked.notices]
+        notices += dict.fromkeys([*self.passed_over, *self.checked.notices])
         if names := self.undeclared:
             notices.append(
                 printable(
@@ -59,7 +72,7 @@ class Landing:
                 )
                 + f" To type a column, add it to {self.table.declared_in}."
             )
-        if self.table.mode == "replace" and len(self.deliveries) > 1:
+        if self.table.mode == "replace" and not self.table.replace_by and len(self.deliveries) > 1:
             notices.append(
                 f"{self.table}: each file replaces the whole table, so of {len(self.deliveries)} "
                 f"only {printable(self.deliveries[-1].file.path)} remains."
@@ -68,8 +81,15 @@ class Landing:
 
     def choose_streams(self, con: Connection, workspace: Workspace) -> None:
         """Large files go straight into the table when no stored row can be affected."""
-        mode, opener = self.table.mode, Opener(con, workspace, self.table, may_rush=True)
-        for delivery in self.deliveries if mode != "replace" or len(self.deliveries) == 1 else ():
+        table, mode = self.table, self.table.mode
+        opener = Opener(con, workspace, table, may_rush=True)
+        needs_comparing = (
+            (table.order_by or table.delete_when or table.replace_by)
+            or (mode == "replace" and len(self.deliveries) > 1)
+            or (mode == "merge" and self.choice.has_late_file)
+            or any(arrival.corrects for arrival in self.choice.arrivals)
+        )
+        for delivery in () if needs_comparing else self.deliveries:
             if not format_of(delivery.file).can_stream or not opener.is_worth_rushing(delivery):
                 break
             may_clash = mode != "append" and self.evolution and not self.streamed
@@ -78,34 +98,36 @@ class Landing:
             self.streamed.append(Batch(self.table, (opener.quickly(delivery),)))
         self.passed_over = list(opener.notices)
 
-    def preview(self, con: Connection) -> list[Counts]:
+    def preview(self, con: Connection, workspace: Workspace) -> list[Counts]:
         stored = None
         if self.evolution:
             added = "".join(f", null::varchar as {ident(name)}" for name in self.undeclared)
             stored = f"(select *{added} from {self.evolution.rows})"
-        return self._totals(self._compare(con, stored).change().counts) if self.staged else []
+        return self._compare(con, workspace, stored)[1] if self.staged else []
 
     def apply(self, con: Connection, workspace: Workspace, stamp: Stamp) -> list[Counts]:
         """Changes the table, inside the caller's transaction. Returns each delivery's counts.
 
-        Raises NotClean, and the transaction is lost, if a streamed file needs a closer look.
+        Raises NotClean if a streamed file needs a closer look. The caller must then roll back.
         """
         if self.checked.packed_table and not (self.evolution or self.undeclared):
-            change = self._compare(con, None).change()
+            change, counts = self._compare(con, workspace, None)
             if change.adds_all:
                 self._adopt(con, self.checked.packed_table)
-                return self._totals(change.counts)
+                return counts
         self._shape(con, workspace)
         counts = self._stream(con, stamp)
         if self.staged:
             stored = self.relation if self.evolution or self.streamed else None
-            change = self._compare(con, stored).change()
+            change, compared = self._compare(con, workspace, stored)
             if change.delete:
                 con.execute(f"delete from {self.relation} t where {change.delete}")
             if change.insert:
                 path = paths_by_position(self.deliveries, POSITION)
                 self._insert(con, stamp, map(ident, self._columns()), path, change.insert)
-            counts += self._totals(change.counts)
+            if change.marks:
+                key_marks.write(con, self.lake, self.table, change.marks)
+            counts += compared
         return counts
 
     def _columns(self) -> dict[str, str]:
@@ -157,12 +179,24 @@ class Landing:
             select {", ".join(selects)}, {stamp.selects(path)} from ({rows})""").fetchall()
         return int(count)
 
-    def _compare(self, con: Connection, stored: str | None) -> Comparison:
-        positions = [delivery.position for delivery in self.staged]
-        in_lake = stored == self.relation
-        return Comparison(
-            con, self.table, self._columns(), stored, self.checked, positions, in_lake
+    def _compare(
+        self, con: Connection, workspace: Workspace, stored: str | None
+    ) -> tuple[RowChanges, list[Counts]]:
+        comparison = Comparison(
+            con,
+            workspace,
+            self.table,
+            self._columns(),
+            stored,
+            self.checked,
+            self.choice,
+            positions=[delivery.position for delivery in self.staged],
+            marks=key_marks.of_table(self.lake, self.table) if self.has_marks else None,
+            is_lake_table=stored == self.relation,
         )
+        changes = _MODES[self.table.mode](comparison)
+        self.passed_over += comparison.notices
+        return changes, self._totals(comparison.counts)
 
     def _totals(self, changes: dict[int, Counts]) -> list[Counts]:
         rejected = Counter(reject.position for reject in self.checked.rejects)
