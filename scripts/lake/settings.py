@@ -105,10 +105,16 @@ def find_root(start: Path | None = None) -> Path:
     )
 
 
-def load_settings(start: Path | None = None, environ: Mapping[str, str] | None = None) -> Settings:
+def load_settings(
+    start: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+    *,
+    with_env_file: bool = True,
+) -> Settings:
     """The settings of the project that holds `start`, by default the current folder."""
     root = find_root(start)
-    layers = (_read_env_file(root / ".env"), os.environ if environ is None else environ)
+    from_file = _read_env_file(root / ".env") if with_env_file else {}
+    layers = (from_file, os.environ if environ is None else environ)
     env = {name: value for layer in layers for name, value in layer.items() if value}
 
     home = _folder(root, env.get("LAKE_HOME", ".lake"))

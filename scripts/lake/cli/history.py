@@ -1,12 +1,12 @@
 """`lake history`, `lake diff` and `lake rollback`."""
 
 import json
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from lake.cli.app import main, say, target_option
+from lake.cli.asking import agreed
 from lake.cli.diff_report import print_diff, summary
 from lake.cli.terminal import format_option, print_table
 from lake.ducklake.commit import Kind
@@ -170,19 +170,10 @@ def rollback(snapshot: str, yes: bool, dry_run: bool, message: str | None) -> No
         say(f"This brings back the rows erased in snapshot {erasure.id}. Erase them again after.")
     if dry_run:
         return
-    if not yes and newest.id != goal.id and not _agreed():
+    if not yes and newest.id != goal.id and not agreed("Roll back?"):
         raise LakeError("Not confirmed; add --yes to roll back unasked. Nothing was changed.")
     before, after = rollback(settings, goal.id, seen=None if yes else newest.id, message=message)
     if before == after:
         say("Nothing changed.")
     else:
         say(f"Rolled back as snapshot {after}. To undo that: lake rollback {before}")
-
-
-def _agreed() -> bool:
-    try:
-        return click.confirm("Roll back?", err=True)
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        return False  # A script, with nobody to ask.

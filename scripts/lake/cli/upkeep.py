@@ -2,20 +2,27 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from lake.cli.app import main, say, target_option
+from lake.cli.asking import agreed
 from lake.cli.terminal import format_option, print_table, printable
 from lake.errors import LakeError
 from lake.settings import load_settings
 from lake.text import counted
 
 if TYPE_CHECKING:
+    from lake.upkeep.check import Finding
     from lake.upkeep.maintain import MaintenanceReport
+    from lake.upkeep.restore_target import Target
+
+_NEWER_SHOWN = 10
 
 
 @main.command()
@@ -90,13 +97,17 @@ def check(quick: bool, target: str) -> None:
     """
     from lake.upkeep.check import check
 
+    _print_findings(check(target=target, read=not quick))
+
+
+def _print_findings(findings: Iterable["Finding"]) -> None:
     failures = 0
-    for finding in check(target=target, read=not quick):
+    for finding in findings:
         failures += not finding.ok
         detail = printable(finding.detail.replace("\n", " "))
         click.echo(f"{'ok' if finding.ok else 'FAILED':8}{finding.subject:15}{detail}")
     if failures:
-        raise LakeError(f"{counted(failures, 'check')} failed. Nothing was changed.")
+        raise LakeError(f"{counted(failures, 'check')} failed. No row was changed.")
 
 
 @main.command()
@@ -119,21 +130,73 @@ def backup(folder: str) -> None:
 
 @main.command()
 @click.argument("folder", metavar="DIR")
+@click.option(
+    "--into",
+    metavar="FOLDER",
+    help="Rehearse: restore to a new folder and check the result. Prod is not touched.",
+)
 @click.option("--replace", is_flag=True, help="Overwrite the lake that is there.")
-def restore(folder: str, replace: bool) -> None:
+@click.option("--previous", is_flag=True, help="Use the state before the latest one in DIR.")
+@click.option("--yes", "-y", is_flag=True, help="With --replace, do not ask first.")
+def restore(folder: str, into: str | None, replace: bool, previous: bool, yes: bool) -> None:
     """Make prod what the backup in DIR holds, history included.
 
     \b
-    Example:
-      lake restore /mnt/backups/lake
+    Examples:
+      lake restore /mnt/backups/lake --into /tmp/drill
+      lake restore /mnt/backups/lake --replace
     """
-    from lake.upkeep.restore import restore
+    from lake.upkeep.check import check_lake
+    from lake.upkeep.restore import rehearsal_settings, rehearsal_variables, restore
 
-    done = restore(load_settings(), _local(folder), replace=replace)
+    if into is not None and replace:
+        raise click.UsageError("--into needs a new folder, so it does not go with --replace.")
+    settings = load_settings()
+    if into is not None:
+        settings = rehearsal_settings(settings, _local(into))
+    # Somebody who names a new LAKE_HOME expects a new lake, and must confirm even from a script.
+    is_new_home = "LAKE_HOME" in settings.env and not settings.home.exists()
+
+    def confirm(target: "Target") -> None:
+        say("\n".join(_overwritten(target)))
+        must_ask = target.loses_work and not yes and (is_new_home or sys.stdin.isatty())
+        if must_ask and not agreed("Overwrite this lake?"):
+            raise LakeError(
+                "Not confirmed. Add --yes to overwrite it unasked, or rehearse with --into FOLDER. "
+                "Nothing was changed."
+            )
+
+    done = restore(
+        settings,
+        _local(folder),
+        replace=replace,
+        previous=previous,
+        confirm=confirm,
+        accept_torn=into is not None,
+    )
     click.echo(
         f"Restored snapshot {done.snapshot} and its history: "
         f"{counted(done.files, 'file')} ({_size(done.bytes_copied)})."
     )
+    if into is not None:
+        variables = rehearsal_variables(settings.home).items()
+        names = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
+        say(f"To query the copy: {names} lake sql")
+        _print_findings(check_lake(settings, settings.prod))
+
+
+def _overwritten(target: "Target") -> Iterator[str]:
+    yield f"This replaces the lake in {target.catalog}, whose files are in {target.data_path}."
+    if target.is_another_lake:
+        yield "It is not the lake that the backup was made from."
+    if newer := target.newer_snapshots:
+        yield f"It has {counted(len(newer), 'snapshot')} that the backup lacks. The newest:"
+        for each in newer[-_NEWER_SHOWN:]:
+            yield printable(f"  {each}, by {each.author}: {each.commit.message}")
+    if target.newer_files:
+        yield f"It has {counted(target.newer_files, 'file')} that the backup lacks."
+    if not target.loses_work:
+        yield "Nothing was found there that is newer than the backup."
 
 
 @main.command()
@@ -161,7 +224,7 @@ def migrate(home: Path | None, from_storage: str | None) -> None:
 
 def _local(folder: str) -> Path:
     if "://" in folder:
-        raise click.UsageError("DIR must be a folder on this machine, such as a mounted disk.")
+        raise click.UsageError("Give a folder on this machine, such as a mounted disk.")
     return Path(folder)
 
 

@@ -7,7 +7,7 @@ import duckdb
 
 from lake.ducklake.connection import Connection, lake_secret
 from lake.ducklake.metadata import database_of
-from lake.settings import Settings
+from lake.settings import Lake, Settings
 from lake.sql.quoting import ident, literal
 
 
@@ -16,6 +16,11 @@ class Tables(NamedTuple):
 
     database: str
     schema: str = "main"
+
+    @classmethod
+    def of(cls, lake: Lake) -> "Tables":
+        """Those of an attached lake."""
+        return cls(database_of(lake), lake.metadata_schema)
 
     def sql(self, table: str) -> str:
         """The SQL name of one of them, such as `snapshot`."""
@@ -41,7 +46,7 @@ def attach_with_tables(con: Connection, settings: Settings, *, writable: bool) -
             override_data_path true, metadata_catalog '{database_of(lake)}'
             {"" if writable else ", read_only"})
     """)
-    return Tables(database_of(lake), lake.metadata_schema)
+    return Tables.of(lake)
 
 
 def copy_rows(

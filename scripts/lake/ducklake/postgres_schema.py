@@ -21,7 +21,7 @@ Client = psycopg.Connection[Any]
 TURNS = "lake_turns"
 HOLDER_PREFIX = "lake writer "
 # The columns of DuckLake's tables that hold values from users' rows. A partition's is in its path.
-COLUMNS_WITH_VALUES = {
+_COLUMNS_WITH_VALUES = {
     "ducklake_file_column_stats": ("min_value", "max_value", "extra_stats"),
     "ducklake_file_variant_stats": ("variant_path", "min_value", "max_value", "extra_stats"),
     "ducklake_table_column_stats": ("min_value", "max_value", "extra_stats"),
@@ -120,7 +120,7 @@ def install_fence(client: Client, lake: Lake) -> None:
             create or replace trigger lake_fence before insert on {schema}.ducklake_snapshot
             for each statement execute function {schema}.lake_fence()
         """)
-        stop_sampling(client, lake)
+        _stop_sampling(client, lake)
         if is_ours:  # Only an owner can vacuum a table, and every deployer must be able to.
             hand_over(client, lake, owner)
         has_analysts_rules = """
@@ -132,11 +132,16 @@ def install_fence(client: Client, lake: Lake) -> None:
             client.execute("select lake_team.protect_catalog()")
 
 
-def stop_sampling(client: Client, lake: Lake) -> None:
+def columns_with_values(lake: Lake) -> dict[str, tuple[str, ...]]:
+    """By each table's quoted name."""
+    return {ident(lake.metadata_schema, name): each for name, each in _COLUMNS_WITH_VALUES.items()}
+
+
+def _stop_sampling(client: Client, lake: Lake) -> None:
     """Keeps users' values out of PostgreSQL's own statistics, which few roles can wipe."""
-    for table, columns in COLUMNS_WITH_VALUES.items():
+    for table, columns in columns_with_values(lake).items():
         changes = ", ".join(f"alter {column} set statistics 0" for column in columns)
-        client.execute(f"alter table {ident(lake.metadata_schema, table)} {changes}")
+        client.execute(f"alter table {table} {changes}")
 
 
 def hand_over(client: Client, lake: Lake, role: str) -> None:

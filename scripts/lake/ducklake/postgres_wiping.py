@@ -5,11 +5,11 @@ PostgreSQL still has them in dead rows, and in the samples that its query planne
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
-from lake.ducklake.postgres_schema import COLUMNS_WITH_VALUES, Client, stop_sampling
+from lake.ducklake.postgres_schema import Client
 from lake.settings import Lake
 from lake.sql.quoting import ident
 
@@ -33,28 +33,28 @@ def outlast_transactions(client: Client, lake: Lake, patience: float) -> bool:
     return _keep_trying(have_ended, patience)
 
 
-def wipe_dead_rows(client: Client, lake: Lake, patience: float) -> bool:
-    client.execute(_GIVE_WAY)
-    return all(_rewrite(client, table, patience) for table in _value_columns(lake))
+def wipe_samples(
+    client: Client, by_table: Mapping[str, Sequence[str]], patience: float
+) -> str | None:
+    """Removes the planner's samples of these columns, and has it take no more.
 
-
-def wipe_samples(client: Client, lake: Lake, patience: float) -> str | None:
-    """Returns the place and the remedy if samples may remain."""
+    Tables are given by their quoted names. Returns the place and the remedy if samples may remain.
+    """
     client.execute(_GIVE_WAY)
     sampled = [
-        (table, column)
-        for table, columns in _value_columns(lake).items()
-        for (column,) in client.execute(
+        (table, ident(column), kind)
+        for table, columns in by_table.items()
+        for column, kind in client.execute(
             """
-            select attname from pg_attribute where attrelid = %s::regclass and attname = any(%s)
-                and attstattarget is distinct from 0
+            select attname, format_type(atttypid, atttypmod) from pg_attribute
+            where attrelid = %s::regclass and attname = any(%s) and attstattarget is distinct from 0
             """,
             [table, list(columns)],
         )
     ]
     if not sampled:
         return None  # PostgreSQL has been told to take none, ever since they were last wiped.
-    place = "PostgreSQL's table pg_statistic may hold samples of the catalog's values."
+    place = "PostgreSQL's table pg_statistic may hold samples of deleted values."
     [(may_vacuum,)] = client.execute(
         "select pg_has_role(datdba, 'usage') from pg_database where datname = current_database()"
     )
@@ -62,13 +62,13 @@ def wipe_samples(client: Client, lake: Lake, patience: float) -> str | None:
         return f"{place} Run this command once as the role that owns the database."
 
     def wipe() -> bool:
-        for table, column in sampled:
+        for table, column, kind in sampled:
             # Giving a column the type that it has already is the one way to drop its samples.
-            client.execute(f"alter table {table} alter {column} type varchar")
-        if not _rewrite(client, "pg_catalog.pg_statistic", patience):
+            client.execute(f"alter table {table} alter {column} type {kind}")
+        if not rewrite(client, "pg_catalog.pg_statistic", patience):
             return False
-        with client.transaction():
-            stop_sampling(client, lake)
+        for table, column, _ in sampled:
+            client.execute(f"alter table {table} alter {column} set statistics 0")
         return True
 
     if _keep_trying(wipe, patience):
@@ -76,16 +76,13 @@ def wipe_samples(client: Client, lake: Lake, patience: float) -> str | None:
     return f"{place} Close the transactions that are open on the server."
 
 
-def _value_columns(lake: Lake) -> dict[str, tuple[str, ...]]:
-    return {ident(lake.metadata_schema, name): each for name, each in COLUMNS_WITH_VALUES.items()}
-
-
-def _rewrite(client: Client, table: str, patience: float) -> bool:
+def rewrite(client: Client, table: str, patience: float) -> bool:
     """False if the table may still hold rows that were deleted before now.
 
     VACUUM FULL succeeds, but keeps every row that an older transaction or a replica could still
     see. The table's `relfrozenxid` afterwards says how far back it had to keep them.
     """
+    client.execute(_GIVE_WAY)
     [(now,)] = client.execute("select pg_current_xact_id()::xid::text")
 
     def is_wiped() -> bool:

@@ -39,13 +39,13 @@ class Snapshot:
         return f"{self.id}, of {self.time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def snapshots(con: Connection, lake: Lake) -> list[Snapshot]:
-    """Every kept snapshot, oldest first."""
+def snapshots(con: Connection, lake: Lake, *, alias: str | None = None) -> list[Snapshot]:
+    """Every kept snapshot, oldest first. Give `alias` if the lake is attached under another."""
     found = con.execute(f"""
         select
             snapshot_id, snapshot_time::timestamp, author, commit_message, commit_extra_info,
             changes
-        from {lake.alias}.snapshots() order by snapshot_id
+        from {alias or lake.alias}.snapshots() order by snapshot_id
     """).fetchall()
     return [
         Snapshot(id_, time.replace(tzinfo=UTC), author, Commit.read(message, extra), changes or {})

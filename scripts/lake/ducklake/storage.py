@@ -4,6 +4,7 @@ A folder is written like `Lake.data_path`: absolute or `s3://`, with one trailin
 name is its path below that folder, with forward slashes.
 """
 
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ from lake.settings import Settings
 _S3 = "s3://"
 _COARSEST_TICK = 2  # seconds, of file times
 _REQUESTS_AT_ONCE = 8
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -96,13 +99,58 @@ def flush(path: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def flush_newer(root: Path, since: float) -> None:
-    """Flushes the Parquet files under a folder that were written after a time."""
+def flush_newer(root: Path, since: float) -> list[Path]:
+    """Flushes the Parquet files under a folder that were written after a time, and lists them."""
+    flushed = []
     for parent, _, names in os.walk(root):
         for path in (f"{parent}/{name}" for name in names if name.endswith(".parquet")):
             with suppress(FileNotFoundError, PermissionError):  # It is another writer's.
                 if os.path.getmtime(path) > since - _COARSEST_TICK:  # noqa: PTH204 - quicker
                     flush(Path(path))
+                    flushed.append(Path(path))
+    return flushed
+
+
+def abort_uploads(settings: Settings, folder: str, before: datetime) -> list[str]:
+    """Discards the parts of uploads to S3 that began before a time and never finished.
+
+    DuckDB leaves them behind when it fails, and no listing shows them. Returns the newer ones.
+    """
+    left = []
+    for page in _pages_if_allowed(settings, folder, "list_multipart_uploads"):
+        for upload in page.get("Uploads", []):
+            if upload["Initiated"] >= before:
+                left.append(upload["Key"])
+            elif upload["Key"].rpartition("/")[2].startswith("ducklake-"):
+                credentials.s3_client(settings).abort_multipart_upload(
+                    Bucket=_split(folder)[0], Key=upload["Key"], UploadId=upload["UploadId"]
+                )
+    return left
+
+
+def old_versions(settings: Settings, folder: str) -> list[str]:
+    """The deleted Parquet files that a bucket with versioning still keeps."""
+    return [
+        version["Key"]
+        for page in _pages_if_allowed(settings, folder, "list_object_versions")
+        for version in page.get("Versions", [])
+        if not version["IsLatest"] and version["Key"].endswith(".parquet")
+    ]
+
+
+def _pages_if_allowed(settings: Settings, folder: str, listing: str) -> Iterator[dict[str, Any]]:
+    if not folder.startswith(_S3):
+        return
+    from botocore.exceptions import ClientError
+
+    bucket, prefix = _split(folder)
+    pages = credentials.s3_client(settings).get_paginator(listing)
+    try:
+        yield from pages.paginate(Bucket=bucket, Prefix=prefix)
+    except ClientError as error:
+        if error.response["Error"]["Code"] not in ("AccessDenied", "NotImplemented"):
+            raise
+        log.warning(f"The storage server refused {listing}, so check {folder} with its own tools.")
 
 
 def _list_disk(root: Path) -> Iterator[StoredFile]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from lake.ducklake import storage
+from lake.ducklake import checksums, storage
 from lake.ducklake.commit import Commit
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.locks import Turn, writer_turn
@@ -37,9 +37,11 @@ def transaction(con: Connection, settings: Settings, lake: Lake, note: Commit) -
 def commit(con: Connection, settings: Settings, lake: Lake, note: Commit) -> None:
     con.execute(note.statement(lake.alias, settings.user))
     if not lake.on_s3:
-        # DuckDB flushes only the catalog, which after a power cut could name an empty file.
+        # DuckDB flushes only the catalog. After a power cut, that could name an empty file.
         [(began,)] = con.execute("select epoch(now())").fetchall()
-        storage.flush_newer(Path(lake.data_path), began)
+        written = storage.flush_newer(Path(lake.data_path), began)
+        if checksums.are_kept(lake):
+            checksums.record_files(lake, written)
     con.execute("commit")
 
 

@@ -8,7 +8,8 @@ alters what it reports.
 from dataclasses import dataclass
 
 from lake.ducklake.connection import Connection
-from lake.ducklake.inventory import LakeFile
+from lake.ducklake.inventory import LakeFile, base_name, scan_names
+from lake.errors import LakeError
 from lake.history.shapes import Relation
 from lake.sql.quoting import literals
 
@@ -41,12 +42,32 @@ def unshared_files(files: list[LakeFile], one: Version, other: Version) -> list[
         for file in own
         if (file.newest > first and file.begin <= last) or first < (file.end or 0) <= last
     }
-    return [file.path for file in own if file.data_file_id in touched and not file.is_delete_file]
+    read = (file for file in own if file.is_read_at(first) or file.is_read_at(last))
+    return [file.path for file in read if file.data_file_id in touched and not file.is_delete_file]
 
 
 def has_places(relation: Relation) -> bool:
-    """Columns of a table's own can hide the two that DuckLake adds to tell where a row is."""
+    """Whether a query can ask where a row is stored. Not if the table uses those column names."""
     return not {each.name.lower() for each in relation.fields} & {"filename", "file_row_number"}
+
+
+def as_scanned(con: Connection, paths: list[str], *versions: Version) -> list[str]:
+    """The paths as the `filename` column spells them. Each must be a file of one of `versions`."""
+    spelled: dict[str, str] = {}
+    for each in versions:
+        relation = each.relation
+        spelled |= scan_names(con, each.alias, relation.schema, relation.name, each.snapshot)
+    if unknown := [path for path in paths if base_name(path) not in spelled]:
+        raise no_match(versions[0].relation, unknown[0])
+    return [spelled[base_name(path)] for path in paths]
+
+
+def no_match(relation: Relation, path: str) -> LakeError:
+    """Going on would report no differences, or leave deleted rows in their files."""
+    return LakeError(
+        f"The catalog lists {path} for {relation}, but a scan of the table finds no such file. "
+        "Run `lake check`. Nothing was changed."
+    )
 
 
 def placed(version: Version, paths: list[str] | None) -> str:
@@ -58,6 +79,11 @@ def placed(version: Version, paths: list[str] | None) -> str:
 
 def rows_only_in(con: Connection, name: str, one: Version, other: Version, paths: list[str]) -> str:
     """Makes a temporary table of the `placed` rows that `other` does not read, and names it."""
+    paths = as_scanned(con, paths, one, other)
+    if not any(
+        con.execute(f"from {placed(each, paths)} limit 1").fetchall() for each in (one, other)
+    ):
+        raise no_match(one.relation, paths[0])
     # A number for each file joins faster than its path, and in far less memory.
     number = f"try_cast(_lake_file as enum({literals(dict.fromkeys(paths))}))"
     con.execute(f"""

@@ -9,6 +9,7 @@ from lake.ducklake.connection import Connection, open_lakes
 from lake.ducklake.inventory import LakeFile, lake_files
 from lake.ducklake.metadata import current_snapshot, is_attached
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
+from lake.ducklake.transactions import begin_reading
 from lake.errors import LakeError
 from lake.history import deltas
 from lake.history.compare import RowChanges, compare, count_rows, is_unique
@@ -59,7 +60,8 @@ def diff_snapshots(
     """`end` is by default the newest snapshot, and `start` the one before the last change."""
     lake = settings.lake_for(target)
     with open_lakes(settings, target) as con:
-        con.execute(f"{DISTRUST_STATISTICS}; begin")
+        con.execute(DISTRUST_STATISTICS)
+        begin_reading(con, lake)
         kept = snapshots(con, lake)
         last = kept[-1] if end is None else resolve(kept, end)
         if start is None:
@@ -85,7 +87,7 @@ def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
     """A sandbox holds only what was built there, so what it lacks does not count as removed."""
     lake, prod = settings.lake_for(target), settings.prod
     with open_lakes(settings, target) as con:
-        con.execute("begin")
+        begin_reading(con, *(each for each in (prod, lake) if is_attached(con, each)))
         published, built = (
             list(shape_at(con, each, current_snapshot(con, each)).relations.values())
             if is_attached(con, each)

@@ -10,9 +10,13 @@ from lake.ducklake.connection import Connection, open_lakes
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.metadata import metadata
 from lake.ducklake.snapshots import Snapshot, snapshots
+from lake.ducklake.transactions import begin_reading
 from lake.history.shapes import check_names, is_named
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
+
+# For each table or view id, the snapshots that named it and the names they gave, oldest first.
+Names = dict[str, list[tuple[int, str]]]
 
 _ROW_COUNTS = ("rows_read", "rows_added", "rows_changed", "rows_unchanged", "rows_rejected")
 _SCRATCH = re.compile(rf"(__dbt_tmp|__dbt_backup|\.{stages.PREFIX})\w*$")
@@ -31,8 +35,8 @@ def history(
     """Newest first. With `table`, only the snapshots that changed it."""
     lake = settings.lake_for(target)
     with open_lakes(settings, target) as con:
-        con.execute("begin")
-        names = _names(con, lake)
+        begin_reading(con, lake)
+        names = relation_names(con, lake)
         entries = [
             Entry(snapshot, _changed(snapshot, names))
             for snapshot in reversed(snapshots(con, lake))
@@ -49,9 +53,8 @@ def history(
     return entries
 
 
-def _names(con: Connection, lake: Lake) -> dict[str, list[tuple[int, str]]]:
-    """For each table or view id, its names and the snapshots that gave them, oldest first."""
-    names: dict[str, list[tuple[int, str]]] = {}
+def relation_names(con: Connection, lake: Lake) -> Names:
+    names: Names = {}
     for kind in ("table", "view"):
         for id_, begin, name in con.execute(f"""
             select {kind}_id::varchar, r.begin_snapshot, schema_name || '.' || {kind}_name
@@ -62,12 +65,17 @@ def _names(con: Connection, lake: Lake) -> dict[str, list[tuple[int, str]]]:
     return names
 
 
-def _changed(snapshot: Snapshot, names: dict[str, list[tuple[int, str]]]) -> list[str]:
+def name_at(names: Names, relation_id: str, snapshot: int) -> str | None:
+    given = [name for begin, name in names.get(relation_id, []) if begin <= snapshot]
+    return given[-1] if given else None
+
+
+def _changed(snapshot: Snapshot, names: Names) -> list[str]:
     changed = {name for spans in names.values() for begin, name in spans if begin == snapshot.id}
     for change, subjects in snapshot.changes.items():
         for subject in subjects if not change.startswith("schemas_") else ():
-            given = [name for begin, name in names.get(subject, []) if begin <= snapshot.id]
-            changed.update(given[-1:])
+            if name := name_at(names, subject, snapshot.id):
+                changed.add(name)
     return sorted(name for name in changed if not _SCRATCH.search(name))
 
 

@@ -1,25 +1,31 @@
 """Verifies the settings, the connections, and every file that the catalog names."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
-from lake.ducklake import identity, marker, storage
+from lake.ducklake import checksums, identity, marker, storage, tears
+from lake.ducklake.catalog_copy import Tables
 from lake.ducklake.catalogs import Catalog, catalog_of
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import LakeFile, lake_files, name_in
-from lake.ducklake.metadata import current_snapshot
+from lake.ducklake.metadata import current_snapshot, read_option
+from lake.ducklake.transactions import begin_reading, roll_back
 from lake.errors import LakeError, NoLakeError, describe
 from lake.history import reshape
-from lake.history.deltas import has_places
 from lake.history.shapes import Relation, shape_at
 from lake.loading import landing_tables
 from lake.settings import Lake, Settings, load_settings
-from lake.sql.quoting import literal
+from lake.upkeep import file_faults, repair
 
 _RESTORE = "Copy it back from a backup's data folder, or use `lake restore DIR --replace`."
+_TORN = (
+    "This lake came from a backup that {} Restore another backup. Or drop those tables, load and "
+    "build them again, and run `lake maintain --keep-days 0`."
+)
 _LISTED = 10
 
 
@@ -33,7 +39,10 @@ class Finding:
 def check(
     project: Path | None = None, target: str = "prod", *, read: bool = True
 ) -> Iterator[Finding]:
-    """Stops at a failure that leaves nothing more to check. Changes nothing."""
+    """Stops at a failure that leaves nothing more to check.
+
+    It changes no row. It does repair a torn catalog, and records checksums for files without one.
+    """
     try:
         settings = load_settings(project)
     except LakeError as error:
@@ -57,13 +66,23 @@ def check_lake(settings: Settings, lake: Lake, *, read: bool = True) -> Iterator
         catalog_of(settings, lake).check_login()
         with new_connection(settings) as con:
             _attach(con, settings, lake, has_marker=marker.MARKER in names)
-            con.execute("begin")  # While it is open, `lake maintain` deletes none of our files.
+            begin_reading(con, lake)
             now = current_snapshot(con, lake)
-            yield Finding(subject, True, f"at snapshot {now}")
+            # Only a lake that came from a backup can be torn.
+            was_restored = read_option(con, lake.alias, marker.CLAIM) is not None
+            torn = tears.examine(con, Tables.of(lake)) if was_restored else tears.Tears(False, [])
+            if torn.beyond_repair:
+                yield Finding(subject, False, _TORN.format(repair.explain(torn.beyond_repair)))
+            else:
+                yield Finding(subject, True, f"at snapshot {now}")
             yield _ownership(con, catalog_of(settings, lake))
             yield _encryption(con, settings, lake)
             subject = "files"
             yield from _files(con, settings, lake, now, read)
+        if torn.has_later_rows:
+            subject = "torn catalog"
+            repair.repair(settings)
+            yield Finding(subject, True, "repaired: its backup held parts of a later commit")
     except (LakeError, duckdb.Error, OSError) as error:
         yield Finding(subject, False, describe(error, settings))
 
@@ -127,20 +146,18 @@ def _files(
     sizes = {file.name: file.size for file in _list(settings, lake)}
     tables = {r.id: r for r in shape_at(con, lake, now).relations.values() if not r.is_view}
     faults = {
-        file: "is missing" if name not in sizes else f"has {sizes[name]} bytes, not {file.size}"
+        file: fault
         for file in files
-        if (name := name_in(lake, file.path)) and sizes.get(name) != file.size
+        if (name := name_in(lake, file.path))
+        and (fault := file_faults.by_size(file, sizes.get(name)))
     }
     live = [file for file in files if file.is_read_at(now) and file.table_id in tables]
-    problems = [
+    unread = _read_all(con, lake, files, live, tables, faults) if read else []
+    problems = unread + [
         f"{file.path}, of {tables[file.table_id]}, {faults[file]}. {_RESTORE}"
         for file in live
         if file in faults
     ]
-    for table in tables.values() if read else ():
-        own = [file for file in live if file.table_id == table.id]
-        if own and not any(file in faults for file in own):
-            problems += _unreadable(con, lake, table, own)
     done = "read in full" if read else "present"
     yield from _findings("live files", problems, f"{len(live):,} in {len(tables)} tables, {done}")
 
@@ -154,22 +171,49 @@ def _files(
     yield from _findings("history files", problems, f"{len(old):,} present")
 
 
-def _unreadable(con: Connection, lake: Lake, table: Relation, files: list[LakeFile]) -> list[str]:
-    def failure(where: str) -> str | None:
-        try:
-            # A failed read would abort our transaction. And count(*) alone opens no file.
-            with con.cursor() as cursor:
-                reshape.checksum(cursor, f"{table.sql(lake.alias)} {where}")
-        except (duckdb.Error, UnicodeDecodeError) as error:
-            return str(error).partition("\n")[0]
-        return None
+def _read_all(
+    con: Connection,
+    lake: Lake,
+    files: list[LakeFile],
+    live: list[LakeFile],
+    tables: dict[int, Relation],
+    faults: dict[LakeFile, str],
+) -> list[str]:
+    """Adds damaged files to `faults`. Returns the failures that no single file accounts for."""
+    known, is_live = checksums.read(lake), set(live)
+    local = [file for file in files if checksums.are_kept(lake) and name_in(lake, file.path)]
+    for file in (each for each in local if each not in faults):
+        if sha256 := known.get(file.checksum_key):
+            fault = file_faults.by_checksum(Path(file.path), sha256)
+        else:  # Live files are read below, with their tables.
+            fault = None if file in is_live else file_faults.by_reading(con, file, file.path)
+        faults |= {file: fault} if fault else {}
 
-    if (cause := failure("")) is None:
-        return []
-    suspects = [file.path for file in files if not file.is_delete_file and has_places(table)]
-    found = [path for path in suspects if failure(f"where filename = {literal(path)}")]
-    culprit = f"{found[0]}, of {table}," if len(found) == 1 else f"A file of {table}"
-    return [f"{culprit} cannot be read ({cause}). {_RESTORE}"]
+    problems, doubtful = [], set()
+    for table in tables.values():
+        own = [file for file in live if file.table_id == table.id]
+        is_damaged = any(file in faults for file in own)
+        if is_damaged or (own and (cause := _failure(con, lake, table))):
+            doubtful.add(table.id)
+        if table.id in doubtful and not is_damaged:
+            found = {f: why for f in own if (why := file_faults.by_reading(con, f, f.path))}
+            faults |= found
+            problems += [] if found else [f"{table} cannot be read ({cause}). {_RESTORE}"]
+
+    sound = (file for file in local if file not in faults and file.table_id not in doubtful)
+    with suppress(PermissionError):  # Someone who may write the lake's folder will record them.
+        checksums.record_files(lake, (Path(f.path) for f in sound if f.checksum_key not in known))
+    return problems
+
+
+def _failure(con: Connection, lake: Lake, table: Relation) -> str | None:
+    try:
+        reshape.checksum(con, table.sql(lake.alias))  # count(*) alone would open no file.
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        roll_back(con)  # The failure has aborted the transaction.
+        begin_reading(con, lake)
+        return str(error).partition("\n")[0]
+    return None
 
 
 def _findings(subject: str, problems: list[str], well: str) -> Iterator[Finding]:

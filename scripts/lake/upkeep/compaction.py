@@ -10,7 +10,7 @@ from lake.ducklake.inventory import LakeFile, lake_files
 from lake.ducklake.snapshots import snapshots
 from lake.ducklake.transactions import transaction
 from lake.errors import LakeError
-from lake.history.deltas import has_places
+from lake.history.deltas import Version, as_scanned, has_places, no_match
 from lake.history.shapes import Relation, shape_at
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
@@ -87,15 +87,19 @@ def _rewrite(
         for relation, files in rewrites:
             if relation.id in done_whole:
                 continue
-            table, paths = relation.sql(lake.alias), literals(file.path for file in files)
-            where = f"where filename in ({paths})"
-            order = f"order by list_position([{paths}], filename), file_row_number"
-            if not has_places(relation):
-                where = order = ""
+            table, where, order = relation.sql(lake.alias), "", ""
+            if has_places(relation):
+                version = Version(relation, lake.alias)
+                paths = literals(as_scanned(con, [file.path for file in files], version))
+                where = f"where filename in ({paths})"
+                order = f"order by list_position([{paths}], filename), file_row_number"
+            else:
                 done_whole.add(relation.id)
             order = order if len(files) > 1 else ""
             con.execute(f"create or replace temp table _lake_rows as from {table} {where} {order}")
             removed = con.execute(f"delete from {table} {where}").fetchall()
+            if removed == [(0,)]:  # DuckLake drops a file once all of its rows are deleted.
+                raise no_match(relation, files[0].path)
             if con.execute(f"insert into {table} from temp.main._lake_rows").fetchall() != removed:
                 raise LakeError(f"Rewriting {relation} would change its rows. Run `lake check`.")
     con.execute("drop table temp.main._lake_rows")

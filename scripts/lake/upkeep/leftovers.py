@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from lake.ducklake.connection import Connection
-from lake.ducklake.inventory import LakeFile, below
+from lake.ducklake.inventory import LakeFile, base_name, below
 from lake.ducklake.marker import MARKER
 from lake.ducklake.metadata import metadata
 from lake.ducklake.storage import StoredFile, list_files
@@ -22,7 +22,7 @@ _WRITTEN_BY_DUCKLAKE = re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.(parquet|p
 _PARTITION_FOLDERS = re.compile(r"(?<=/)([^/=]+=[^/]*/)+$")
 _RUN_RECORD = re.compile(r"_runs/[^/]+\.json")
 _SCRATCH = re.compile(r"[0-9a-f]{32}|duckdb_temp_[\w-]+\.(tmp|block)")
-_YOUNGEST_ORPHAN = timedelta(hours=1)
+YOUNGEST_ORPHAN = timedelta(hours=1)
 _YOUNGEST_SCRATCH = timedelta(days=1)
 
 
@@ -56,14 +56,14 @@ def sort_out(
 ) -> Leftovers:
     """An orphan has a name that DuckLake gives, and is in a folder of one of our tables."""
     # By name alone, so that no difference in how a path is written can cost a live file.
-    needed_names = {_base_name(file.path) for file in needed}
+    needed_names = {base_name(file.path) for file in needed}
     other_lakes = tuple(
         file.name.removesuffix(MARKER) for file in stored if file.name.endswith(f"/{MARKER}")
     )
-    orphans_before = min(cutoff, datetime.now(UTC) - _YOUNGEST_ORPHAN)
+    orphans_before = min(cutoff, datetime.now(UTC) - YOUNGEST_ORPHAN)
     found = Leftovers()
     for file in stored:
-        path, name = lake.data_path + file.name, _base_name(file.name)
+        path, name = lake.data_path + file.name, base_name(file.name)
         folder = _PARTITION_FOLDERS.sub("", "/" + file.name.removesuffix(name))[1:]
         may_be_ours = _WRITTEN_BY_DUCKLAKE.fullmatch(name) and not file.name.startswith(other_lakes)
         if _RUN_RECORD.fullmatch(file.name) and file.modified < cutoff:
@@ -97,7 +97,3 @@ def _is_cut_short(path: str) -> bool:
         stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 4))  # It also starts with these bytes.
         return path.endswith(".parquet") and stream.read() not in (b"PAR1", b"PARE")
     return False
-
-
-def _base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]

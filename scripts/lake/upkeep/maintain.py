@@ -1,13 +1,12 @@
 """Compacts files, expires old history, and deletes the files that nothing needs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from pathlib import Path
 
-from lake.ducklake import stages, statistics, storage
+from lake.ducklake import checksums, stages, statistics, storage
 from lake.ducklake.catalog_writes import forget_retired
 from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.commit import Kind
@@ -16,10 +15,12 @@ from lake.ducklake.inventory import lake_files, table_folders
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import metadata
 from lake.ducklake.snapshots import Snapshot, snapshots
+from lake.ducklake.transactions import begin_reading
 from lake.query.edit import attach_existing
+from lake.records.job_records import Job, recording
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
-from lake.upkeep import compaction, leftovers
+from lake.upkeep import compaction, erasures, leftovers
 
 _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold files for ever.
 
@@ -44,7 +45,7 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport
     with new_connection(settings) as con:
         attach(con, settings, lake)
         stored = storage.list_files(settings, lake.data_path)
-        con.execute("begin")
+        begin_reading(con, lake)
         work = compaction.plan(con, lake, purge=keep_days == 0)
         kept = snapshots(con, lake)
         staged = stages.find(con, lake)
@@ -79,13 +80,16 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceRepor
     Each step commits by itself and leaves a whole lake, so a rerun finishes an interrupted one.
     """
     report, cutoff, purge = MaintenanceReport(), _cutoff(keep_days), keep_days == 0
-    with writer_turn(settings, lake), new_connection(settings) as con:
+    catalog = catalog_of(settings, lake)
+    recorded = recording(settings, Job.MAINTAIN) if lake.is_prod else nullcontext()
+    with recorded, writer_turn(settings, lake), new_connection(settings) as con:
         # Room is made before compaction needs any, so that this helps on a full disk.
         _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
         with _attached(con, settings, lake):
             # Before expiry, which forgets where dropped tables were.
             folders = set(table_folders(con, lake).values())
             report.stages_dropped = stages.drop_all(con, settings, lake)
+            erasures.remember(con, lake)
             old = _expired(snapshots(con, lake), keep_days)
             # An erasure's snapshot is what tells compaction to rewrite the files.
             done_with = list(takewhile(lambda each: purge or each.kind != Kind.ERASE, old))
@@ -94,12 +98,13 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceRepor
         with _attached(con, settings, lake):
             _compact(con, settings, lake, report, purge=purge)
             _expire(con, lake, old := _expired(snapshots(con, lake), keep_days), report)
+            checksums.keep_only(lake, {file.checksum_key for file in lake_files(con, lake)})
+            if purge:
+                erasures.note_purge(con, lake)
         if old or report.files_compacted:
             _delete_files(con, settings, lake, folders, cutoff, report)
         if report.snapshots_expired or purge:
-            report.catalog_in_use = (
-                report.files_in_use > 0 or not catalog_of(settings, lake).wipe_free_space()
-            )
+            report.catalog_in_use = report.files_in_use > 0 or not catalog.wipe_free_space()
     return report
 
 
@@ -163,8 +168,6 @@ def _compact(
     compaction.compact(con, settings, lake, compaction.plan(con, lake, purge=purge))
     after = live()
     written = {path: size for path, size in after.items() if path not in before}
-    for path in () if lake.on_s3 else written:
-        storage.flush(Path(path))  # DuckDB does not, and the files they replace are about to go.
     report.files_compacted = len(before.keys() - after.keys())
     report.files_written, report.bytes_written = len(written), sum(written.values())
 

@@ -2,122 +2,127 @@
 
 import logging
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
-
-from lake.ducklake import catalog_copy, identity, storage
-from lake.ducklake import marker as markers
-from lake.ducklake.catalogs import catalog_of
-from lake.ducklake.connection import Connection, attach, exists, new_connection
+from lake.ducklake import catalog_copy, checksums, identity, marker, storage, tears
+from lake.ducklake.catalogs import Catalog, catalog_of
+from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.locks import writer_turn
 from lake.ducklake.metadata import write_option
-from lake.errors import LakeError, NoLakeError
-from lake.settings import Settings
-from lake.upkeep.backup import (
-    CATALOG,
-    CHECKSUMS,
-    SAVED,
-    Copied,
-    attach_backup,
-    data_folder,
-    digest,
-)
-
-_UNCHANGED = "Nothing was changed."
+from lake.errors import LakeError
+from lake.settings import Settings, load_settings
+from lake.upkeep import backup_folder, file_faults, repair, restore_target
+from lake.upkeep.backup import Copied
+from lake.upkeep.backup_folder import LATEST, PREVIOUS, SAVED, TABLES, State
+from lake.upkeep.restore_target import UNCHANGED, Target
 
 log = logging.getLogger(__name__)
 
 
-def restore(settings: Settings, folder: Path, *, replace: bool = False) -> Copied:
-    """Without `replace`, refuses if a catalog is there, or a data path that one may be using."""
-    lake, folder = settings.prod, folder.resolve()
-    if not (folder / CATALOG).is_file():
-        raise LakeError(f"{folder} holds no finished backup. Give the folder of `lake backup DIR`.")
+def restore(
+    settings: Settings,
+    folder: Path,
+    *,
+    replace: bool = False,
+    previous: bool = False,
+    confirm: Callable[[Target], None] = lambda target: None,
+    accept_torn: bool = False,
+) -> Copied:
+    """Without `replace`, refuses if a catalog is there, or a data path that one may be using.
+
+    With it, `confirm` is shown what will be overwritten, and can stop that by raising an error.
+    """
+    lake, folder, catalog = settings.prod, folder.resolve(), catalog_of(settings)
+    state, data = _state(folder, previous), backup_folder.data_folder(folder)
     with writer_turn(settings, lake), new_connection(settings) as con:
-        lake_id = attach_backup(con, folder / CATALOG)
+        lake_id = backup_folder.attach_as_lake(con, state.catalog)
         if settings.encrypted and not identity.is_encrypted(con, SAVED):
             raise LakeError(
                 "The backup's files are not encrypted, and this lake's should be. Restore it to a "
-                f"local lake and run `lake migrate`, or set LAKE_ENCRYPTED=false. {_UNCHANGED}"
+                f"local lake and run `lake migrate`, or set LAKE_ENCRYPTED=false. {UNCHANGED}"
             )
-        listed = con.execute(f"from backup.{CHECKSUMS}").fetchall()
-        is_damaged = _check_destination(con, settings, lake_id, {n for n, *_ in listed}, replace)
-        data = data_folder(folder)
-        for name, _, checksum in listed:
-            if not Path(data, name).is_file() or digest(Path(data, name)) != checksum:
-                raise LakeError(
-                    f"{data}{name} is missing or damaged. Use another backup. {_UNCHANGED}"
-                )
-        storage.copy_files(settings, data, lake.data_path, (name for name, *_ in listed))
-        if is_damaged:
-            catalog_of(settings).set_aside()
+        torn = tears.examine(con, TABLES)
+        if torn.beyond_repair and state.version == 1 and not accept_torn:
+            raise LakeError(
+                f"The backup in {folder} {repair.explain(torn.beyond_repair)} "
+                f"{_alternative(state.catalog)} To get at what it holds, add --into FOLDER. "
+                + UNCHANGED
+            )
+        target = restore_target.inspect(con, catalog, lake_id, state, replace=replace)
+        for name, file in state.files.items():
+            if fault := file_faults.by_checksum(Path(data, name), file.sha256):
+                raise LakeError(f"{data}{name} {fault}. {_alternative(state.catalog)} {UNCHANGED}")
+        if target.is_occupied:
+            confirm(target)
+
+        storage.copy_files(settings, data, lake.data_path, state.files)
+        known = {(Path(name).name, file.size): file.sha256 for name, file in state.files.items()}
+        checksums.replace_all(lake, checksums.read(lake) | known)
+        if target.is_unreadable:
+            catalog.set_aside()
         claim = str(uuid.uuid4())
-        _install_catalog(con, settings, claim)
-        markers.write(
-            con, lake, markers.Marker(lake_id, catalog_of(settings).name_in_marker, claim)
-        )
+        _install_catalog(con, catalog, claim, is_torn=torn.has_later_rows)
+        marker.write(con, lake, marker.Marker(lake_id, catalog.name_in_marker, claim))
         con.execute(f"detach {lake.alias}")
-        attach(
-            con, settings, lake, writable=True
-        )  # On PostgreSQL, it hands new tables to the team.
-        [(last,)] = con.execute("select max(snapshot_id) from backup.ducklake_snapshot").fetchall()
-    return Copied(last, len(listed), len(listed), sum(size for _, size, _ in listed))
+        attach(con, settings, lake, writable=True)
+        if torn.has_later_rows:
+            repair.rewrite_torn_files(con, settings)
+            log.warning("The backup held parts of a later commit, which have been taken out.")
+    size = sum(file.size for file in state.files.values())
+    return Copied(state.snapshot, len(state.files), len(state.files), size)
 
 
-def _check_destination(
-    con: Connection, settings: Settings, lake_id: str, names: set[str], replace: bool
-) -> bool:
-    """Returns whether a catalog file is there that cannot be opened."""
-    lake = settings.prod
-    present_id, is_damaged = None, False
-    is_present = exists(con, settings, lake)
+def rehearsal_settings(settings: Settings, folder: Path) -> Settings:
+    """Settings for a lake that lies wholly in a new folder, and knows of none of prod's servers."""
+    folder = folder.resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise LakeError(f"{folder} is not empty. Give --into a new folder. {UNCHANGED}")
+    if (folder.as_posix() + "/").startswith(settings.storage + "/"):
+        raise LakeError(f"{folder} is inside the lake's own storage. Choose a folder elsewhere.")
+    return load_settings(settings.root, rehearsal_variables(folder), with_env_file=False)
+
+
+def rehearsal_variables(folder: Path) -> dict[str, str]:
+    """The three settings that together say where a lake is."""
+    return {
+        "LAKE_HOME": str(folder),
+        "LAKE_CATALOG": "sqlite",
+        "LAKE_STORAGE": str(folder / "data"),
+    }
+
+
+def _state(folder: Path, previous: bool) -> State:
+    catalog = folder / (PREVIOUS if previous else LATEST)
+    if previous and (folder / LATEST).is_file() and not catalog.is_file():
+        raise LakeError(
+            f"{folder} holds no previous state: the lake has not changed since its first backup "
+            "there, or it has been purged since. Leave out --previous."
+        )
+    if not catalog.is_file():
+        raise LakeError(f"{folder} holds no finished backup. Give the folder of `lake backup DIR`.")
     try:
-        attach(con, settings, lake)
-        present_id = identity.read(con, lake.alias)
-    except NoLakeError:
-        is_present = False
-    except duckdb.Error:
-        is_damaged = True
-    except identity.DamagedCatalogError:
-        pass  # Its database works, so its rows can be replaced.
-    con.execute(f"detach database if exists {lake.alias}")
-
-    own_marker = lake.data_path + identity.MARKER
-    marker = markers.read(con, lake.data_path)
-    foreign = [
-        path
-        for path in markers.files_of_lakes(con, lake)
-        if (path.endswith(identity.MARKER) and path != own_marker)
-        or (marker is None and not is_present and path.removeprefix(lake.data_path) not in names)
-        or (marker and marker.lake_id not in (lake_id, present_id))
-    ]
-    if foreign:
-        raise LakeError(
-            f"Cannot restore to {lake.data_path}: {foreign[0]} belongs to another lake. "
-            f"Point LAKE_STORAGE at an empty place. {_UNCHANGED}"
-        )
-    if is_present and not replace:
-        raise LakeError(
-            "There is a lake here already. To overwrite it, and lose every change that the backup "
-            f"lacks, add --replace. To restore beside it, change LAKE_HOME. {_UNCHANGED}"
-        )
-    if marker and not replace:
-        raise LakeError(
-            f"{lake.data_path} still holds this lake's files, and its catalog may be in use "
-            f"elsewhere. If that catalog is lost, add --replace. {_UNCHANGED}"
-        )
-    return is_damaged
+        return backup_folder.read_state(catalog)
+    except backup_folder.UnreadableStateError as error:
+        raise LakeError(f"{error} {_alternative(catalog)} {UNCHANGED}") from None
 
 
-def _install_catalog(con: Connection, settings: Settings, claim: str) -> None:
-    """One transaction on the catalog's own tables, which also keeps PostgreSQL's grants."""
-    lake = settings.prod
-    catalog_of(settings).before_create()
-    source = catalog_copy.Tables("backup")
-    names = source.names(con)
-    destination = catalog_copy.attach_with_tables(con, settings, writable=True)
+def _alternative(catalog: Path) -> str:
+    if catalog.name == LATEST and catalog.with_name(PREVIOUS).exists():
+        return "Try --previous, or another backup."
+    return "Use another backup."
+
+
+def _install_catalog(con: Connection, catalog: Catalog, claim: str, *, is_torn: bool) -> None:
+    """One transaction that replaces the rows of the tables, and so keeps PostgreSQL's grants."""
+    lake = catalog.lake
+    catalog.before_create()
+    names = TABLES.names(con)  # Listing them fails once a damaged lake is attached.
+    destination = catalog_copy.attach_with_tables(con, catalog.settings, writable=True)
+    catalog.after_attach_to_write()
     con.execute("begin")
-    catalog_copy.copy_rows(con, names, source, destination, lake.data_path)
-    write_option(con, lake, markers.CLAIM, claim)
+    catalog_copy.copy_rows(con, names, TABLES, destination, lake.data_path)
+    if is_torn:
+        tears.remove_later_rows(con, destination)
+    write_option(con, lake, marker.CLAIM, claim)
     con.execute("commit")

@@ -78,8 +78,9 @@ def failures(project):
 
 
 def stored(project):
-    settings = project.settings
-    return {file.name for file in storage.list_files(settings, settings.prod.data_path)}
+    """The files in prod's data path, apart from our records of checksums and jobs."""
+    files = storage.list_files(project.settings, project.settings.prod.data_path)
+    return {file.name for file in files if not file.name.startswith(("_checksums/", "_health/"))}
 
 
 def live_files(project, table, schema="main"):

@@ -61,13 +61,13 @@ def test_members_keep_their_rights_through_a_restore(project, postgres, tmp_path
     with_history(project)
     backup(project.settings, tmp_path / "b")
     admin = Project(project.root, postgres.new_team_database() | {"LAKE_STORAGE": "shared"})
-    analyst, deployer = (as_member(admin, role) for role in ("analyst", "deployer"))
+    developer, deployer = (as_member(admin, role) for role in ("developer", "deployer"))
     for restorer in (admin, deployer):
         restore(restorer.settings, tmp_path / "b", replace=True)
-        assert analyst.rows("select count(*) from t") == [(8,)]
+        assert developer.rows("select count(*) from t") == [(8,)]
         write(deployer, "insert into t values (1)")
     with pytest.raises(LakeError, match="may not write prod"):
-        restore(analyst.settings, tmp_path / "b", replace=True)
+        restore(developer.settings, tmp_path / "b", replace=True)
 
 
 def test_a_second_catalog_on_the_same_files_must_be_asked_for_and_fences_the_first(
@@ -166,7 +166,7 @@ def test_damage_spreads_neither_from_a_backup_nor_to_it(project, tmp_path):
 
     file = next(tmp_path.glob("b/**/*.parquet"))
     file.write_bytes(file.read_bytes()[::-1])
-    with pytest.raises(LakeError, match="missing or damaged"):
+    with pytest.raises(LakeError, match="has changed since"):
         restore(project.settings, tmp_path / "b", replace=True)
     assert contents(project) == before
 
@@ -203,7 +203,7 @@ def test_check_names_each_missing_cut_or_unreadable_file(project):
     report = project.lake("check", ok=False).stdout
     assert f"{missing}, of main.missing, is missing" in report
     assert f"{cut}, of main.cut, has 100 bytes" in report
-    assert f"{garbled}, of main.garbled, cannot be read" in report
+    assert f"{garbled}, of main.garbled, has changed" in report
     assert f"{old} is missing, so older snapshots" in report
 
 

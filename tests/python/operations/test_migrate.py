@@ -12,9 +12,9 @@ def test_the_shop_moves_to_an_encrypted_team_lake_and_its_files_stay_known(shop,
     del before["_lake.nodes"]
     bucket = s3.new_bucket()
     shop.env |= postgres.new_team_database() | s3.env | {"LAKE_STORAGE": f"s3://{bucket}"}
-    analyst = as_member(shop, "analyst")
+    developer = as_member(shop, "developer")
     assert "marts.fct_orders" in shop.lake("migrate").stdout
-    assert contents(analyst) == before
+    assert contents(developer) == before
     client = s3.client()
     endings = {
         client.get_object(Bucket=bucket, Key=f"prod/{name}")["Body"].read()[-4:]

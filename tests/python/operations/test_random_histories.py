@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 from lake_states import write
 
+from lake.ducklake import tears
+from lake.ducklake.catalog_copy import Tables
 from lake.history.diff import Options, diff_snapshots
 from lake.history.rollback import rollback
 from lake.upkeep import compaction
@@ -46,6 +48,7 @@ def check_history(project, held, choose):
             assert (
                 Counter(con.sql(f"{ROWS} at (version => {snapshot})").fetchall()) == held[snapshot]
             )
+        assert tears.examine(con, Tables.of(settings.prod)) == tears.Tears(False, [])
         rows = held[max(held)]
         # These are answered with the help of the catalog's statistics.
         for position, column in enumerate(("id", "name", "price")):

@@ -119,16 +119,18 @@ class PostgresCatalog(base.Catalog):
             return postgres_wiping.outlast_transactions(client, self.lake, base.PATIENCE)
 
     def wipe_free_space(self) -> bool:
-        from lake.ducklake import postgres_wiping
+        from lake.ducklake import postgres_schema, postgres_wiping
 
         with self._client() as client:
-            return postgres_wiping.wipe_dead_rows(client, self.lake, base.PATIENCE)
+            tables = postgres_schema.columns_with_values(self.lake)
+            return all(postgres_wiping.rewrite(client, each, base.PATIENCE) for each in tables)
 
     def wipe_other_copies(self) -> str | None:
-        from lake.ducklake import postgres_wiping
+        from lake.ducklake import postgres_schema, postgres_wiping
 
         with self._client() as client:
-            return postgres_wiping.wipe_samples(client, self.lake, base.PATIENCE)
+            columns = postgres_schema.columns_with_values(self.lake)
+            return postgres_wiping.wipe_samples(client, columns, base.PATIENCE)
 
     def drop(self) -> None:
         turn = held_turn(self.lake)
