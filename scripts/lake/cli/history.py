@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lake import mirror
 from lake.cli.app import main, say, target_option
 from lake.cli.asking import agreed
 from lake.cli.diff_report import print_diff, summary
@@ -177,3 +178,4 @@ def rollback(snapshot: str, yes: bool, dry_run: bool, message: str | None) -> No
         say("Nothing changed.")
     else:
         say(f"Rolled back as snapshot {after}. To undo that: lake rollback {before}")
+        mirror.follow(settings)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lake import mirror
 from lake.cli.app import main, say, target_option
 from lake.cli.terminal import format_option, print_table
 from lake.errors import LakeError, describe
@@ -96,6 +97,8 @@ def _write(settings: Settings, target: str, text: str, message: str | None, styl
         except duckdb.Error as error:
             raise LakeError(f"{describe(error, settings)}\nNothing was changed.") from None
     say(f"Committed snapshot {change.snapshot}." if change.snapshot else "Nothing changed.")
+    if change.snapshot and target == "prod":
+        mirror.follow(settings)
 
 
 def _open_client(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from lake import mirror
 from lake.cli.app import main, say, target_option
 from lake.cli.asking import agreed
 from lake.cli.terminal import format_option, print_table, printable
@@ -43,10 +44,16 @@ def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
     Example:
       lake maintain --keep-days 14 --dry-run
     """
+    from lake.health.alerts import alerting
     from lake.upkeep.maintain import maintain, preview
 
     settings = load_settings()
-    report = (preview if dry_run else maintain)(settings, settings.lake_for(target), keep_days)
+    lake = settings.lake_for(target)
+    if dry_run:
+        report = preview(settings, lake, keep_days)
+    else:
+        with alerting(settings, lake):
+            report = maintain(settings, lake, keep_days)
     if style == "json":
         click.echo(json.dumps([dataclasses.asdict(report)]))
     else:
@@ -119,9 +126,12 @@ def backup(folder: str) -> None:
     Example:
       lake backup /mnt/backups/lake
     """
+    from lake.health.alerts import alerting
     from lake.upkeep.backup import backup
 
-    done = backup(load_settings(), _local(folder))
+    settings, place = load_settings(), _local(folder)
+    with alerting(settings, settings.prod):
+        done = backup(settings, place)
     click.echo(
         f"Backed up snapshot {done.snapshot} and its history to {folder}: copied "
         f"{done.files_copied:,} of {counted(done.files, 'file')} ({_size(done.bytes_copied)})."
@@ -178,6 +188,7 @@ def restore(folder: str, into: str | None, replace: bool, previous: bool, yes: b
         f"Restored snapshot {done.snapshot} and its history: "
         f"{counted(done.files, 'file')} ({_size(done.bytes_copied)})."
     )
+    mirror.follow(settings)  # A rehearsal's settings name no mirror.
     if into is not None:
         variables = rehearsal_variables(settings.home).items()
         names = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
@@ -220,6 +231,7 @@ def migrate(home: Path | None, from_storage: str | None) -> None:
     old = embedded_settings(settings, home, from_storage)
     print_table(["table", "rows verified"], migrate(old, settings).items())
     say(f"The lake in {old.home} is unchanged, and keeps the history up to now.")
+    mirror.follow(settings)
 
 
 def _local(folder: str) -> Path:
