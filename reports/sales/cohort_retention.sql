@@ -44,7 +44,7 @@ cells as (
 )
 
 select
-    cells.cohort,
+    cells.cohort as cohort_month,
     cells.months_later,
     coalesce(active.customers, 0) / cells.cohort_size as retained
 from cells

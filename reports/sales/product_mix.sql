@@ -9,11 +9,15 @@ units_per_product as (
 )
 
 select
-    coalesce(products.product_name, units_per_product.product_id) as product,
-    sum(units_per_product.units) as units
+    -- Two products may share a name, and each must stay a bar of its own.
+    case
+        when count(*) over (partition by products.product_name) = 1
+            then coalesce(products.product_name, units_per_product.product_id)
+        else concat(products.product_name, ' (', units_per_product.product_id, ')')
+    end as product,
+    units_per_product.units
 from units_per_product
 left join {{ ref('dim_products') }} as products
     on units_per_product.product_id = products.product_id
-group by all
-order by units desc, product asc
+order by units_per_product.units desc, product asc
 limit 25

@@ -1,12 +1,24 @@
 with
 
+-- Two stores may share a name, and each must stay a series of its own.
+named_stores as (
+    select
+        store_id,
+        revenue,
+        case
+            when count(*) over (partition by store_name) = 1 then store_name
+            else store_name || ' (' || store_id || ')'
+        end as store_name
+    from {{ ref('dim_stores') }}
+),
+
 stores as (
     select
         store_id,
         case
             when row_number() over (order by revenue desc, store_id asc) <= 11 then store_name
         end as store_name
-    from {{ ref('dim_stores') }}
+    from named_stores
 )
 
 select

@@ -43,11 +43,11 @@ def docs(out: Path | None, serve: bool, port: int) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # dbt's log is progress, not a result.
         site = build_site(settings, folder)
     click.echo(f"The site is at {folder / 'index.html'}")
-    for problem in site.problems:
-        say(problem)
+    for line in (*site.lineage_gaps, *site.problems):
+        say(line)
     if serve:
-        with serving.server(site.files, port) as server, contextlib.suppress(KeyboardInterrupt):
+        with serving.server(folder, port) as server, contextlib.suppress(KeyboardInterrupt):
             click.echo(f"Serving it at http://{serving.HOST}:{server.server_port}/ until Ctrl-C.")
             server.serve_forever()
     elif site.problems:
-        raise LakeError("The site was written without the charts named above. Fix their queries.")
+        raise LakeError("The site was written without the parts named above. Fix them.")

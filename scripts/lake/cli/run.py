@@ -45,10 +45,10 @@ def run(paths: tuple[str, ...], site: Path | None, **load_options: Any) -> None:
     """
     from lake.health.alerts import alerting
     from lake.health.verdict import verdict
-    from lake.site.output import holds_site
+    from lake.site.output import site_files
 
     settings = load_settings()
-    if site is None and holds_site(settings.root / "site"):
+    if site is None and site_files(settings.root / "site"):
         site = settings.root / "site"
     summary: dict[str, str] = {}
     failed: list[str] = []

@@ -128,7 +128,7 @@ def _refused(table: str, files: list[MissingFile], graph: Graph) -> Doubt:
     if not table:
         text = f"A load failed at {when(since)}: {safe_error(files[0].reason)}"
         remedy = "Fix the cause, and load again."
-        return Doubt(Cause.REFUSED, "", Severity.ERROR, text, remedy, since=since)
+        return Doubt(Cause.REFUSED, "", Severity.ERROR, text, remedy)
     names = listed(file_label(file.path) for file in files)
     text = f"A load was refused at {when(since)}, so {table} lacks the rows of {names}."
     if faulty := next((file for file in files if file.reason), None):
@@ -137,7 +137,7 @@ def _refused(table: str, files: list[MissingFile], graph: Graph) -> Doubt:
         text += " The fault was in another file of that load."
     remedy = f"Fix the cause, and load again. {_or_dismiss(Cause.REFUSED, table)}"
     affects = graph.affected_by(table)
-    return Doubt(Cause.REFUSED, table, Severity.ERROR, text, remedy, affects, since)
+    return Doubt(Cause.REFUSED, table, Severity.ERROR, text, remedy, affects)
 
 
 def _unmatched(files: list[MissingFile]) -> Doubt:
@@ -147,8 +147,7 @@ def _unmatched(files: list[MissingFile]) -> Doubt:
         "Rename or remove each file, or declare its table with `lake add-source`, and load again. "
         + _or_dismiss(Cause.UNMATCHED, "")
     )
-    since = min(file.since for file in files)
-    return Doubt(Cause.UNMATCHED, "", Severity.WARNING, text, remedy, since=since)
+    return Doubt(Cause.UNMATCHED, "", Severity.WARNING, text, remedy)
 
 
 def _with_rejects(files: list[LandedFile]) -> list[LandedFile]:
@@ -165,7 +164,7 @@ def _rejects(table: str, files: list[LandedFile], graph: Graph) -> Doubt:
         f"again. {_or_dismiss(Cause.REJECTS, table)}"
     )
     text, affects = f"{table} lacks {rows} of {names}.", graph.affected_by(table)
-    return Doubt(Cause.REJECTS, table, Severity.WARNING, text, remedy, affects, files[0].loaded_at)
+    return Doubt(Cause.REJECTS, table, Severity.WARNING, text, remedy, affects)
 
 
 def _odd_size(table: str, loads: list[list[LandedFile]], graph: Graph) -> Iterator[Doubt]:
@@ -181,8 +180,8 @@ def _odd_size(table: str, loads: list[list[LandedFile]], graph: Graph) -> Iterat
             f"{counted(totals[-1], 'row')}. It usually has about {round(median(totals[:-1])):,}."
         )
         remedy = f"Check that the export is whole and right. {_or_dismiss(Cause.SIZE, table)}"
-        affects, since = graph.affected_by(table), latest[0].loaded_at
-        yield Doubt(Cause.SIZE, table, Severity.WARNING, text, remedy, affects, since)
+        affects = graph.affected_by(table)
+        yield Doubt(Cause.SIZE, table, Severity.WARNING, text, remedy, affects)
 
 
 def _is_far_out(sizes: Sequence[float]) -> bool:

@@ -31,10 +31,13 @@ def job_doubts(
             yield Doubt(Cause(job), "", Severity.WARNING, text, remedy, since=since)
 
 
-def _problem(job: Job, record: JobRecord, history: list[Snapshot]) -> tuple[str, datetime] | None:
+def _problem(
+    job: Job, record: JobRecord, history: list[Snapshot]
+) -> tuple[str, datetime | None] | None:
+    """What is wrong, and from when if that time is yet to come."""
     if record.failed_at:
         cause = safe_error(record.error)
-        return f"`lake {job}` failed at {when(record.failed_at)}: {cause}", record.failed_at
+        return f"`lake {job}` failed at {when(record.failed_at)}: {cause}", None
     last = record.successes[-1]
     if job == Job.BACKUP:
         # The schedule is not known here, so the recent backups stand in for it.
@@ -42,8 +45,7 @@ def _problem(job: Job, record: JobRecord, history: list[Snapshot]) -> tuple[str,
         due = last + max([_SHORTEST_WAIT, *gaps])
         return f"A backup is overdue. The last one was made at {when(last)}.", due
     if job == Job.MIRROR and record.snapshot is not None:
-        for later in history:
-            if later.id > record.snapshot and later.kind in _CHANGES_MARTS:
-                text = f"The mirror is behind prod. It was last refreshed at {when(last)}."
-                return text, later.time.replace(tzinfo=None)
+        later = (each.kind for each in history if each.id > record.snapshot)
+        if any(kind in _CHANGES_MARTS for kind in later):
+            return f"The mirror is behind prod. It was last refreshed at {when(last)}.", None
     return None

@@ -78,7 +78,7 @@ def _news(settings: Settings, found: Verdict, heard: Json, after_load: bool) -> 
     kept = {each: about for each, about in heard.items() if each not in cleared}
     kept |= {doubt.id: {"severity": doubt.severity, "text": doubt.text} for doubt in new}
     title = found.headline if new or not found.doubts else "A problem has cleared."
-    return Message(f"{_project_name(settings)}: {title}", body, kind, kept)
+    return Message(f"{project_name(settings)}: {title}", body, kind, kept)
 
 
 def _as_text(line: str) -> str:
@@ -87,7 +87,7 @@ def _as_text(line: str) -> str:
     return shown.replace("@", "@\N{ZERO WIDTH SPACE}")
 
 
-def _project_name(settings: Settings) -> str:
+def project_name(settings: Settings) -> str:
     with _ignoring_failure():
         return str(yaml_files.project_config(settings.root).get("name"))
     return settings.root.name

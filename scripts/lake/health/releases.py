@@ -131,11 +131,11 @@ def failure_doubts(failures: list[RunRecord], graph: Graph) -> Iterator[Doubt]:
         remedy = f"Fix the cause, which the build's log shows in full. {BUILD}"
         if not run.results:
             text = f"{opening} {safe_error(run.error)}" if run.error else opening
-            yield Doubt(Cause.FAILED, "", Severity.ERROR, text, remedy, since=run.finished_at)
+            yield Doubt(Cause.FAILED, "", Severity.ERROR, text, remedy)
         for result in run.results:
             affects = graph.affected_by(*graph.tables_of(result.node_id))
             name, text = node_name(result.node_id), f"{opening} {_in_plain_words(result)}"
-            yield Doubt(Cause.FAILED, name, Severity.ERROR, text, remedy, affects, run.finished_at)
+            yield Doubt(Cause.FAILED, name, Severity.ERROR, text, remedy, affects)
 
 
 def _in_plain_words(result: NodeResult) -> str:

@@ -1,18 +1,23 @@
 """Turns a query's rows into what a chart shows."""
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from lake.errors import LakeError
 
 TYPES = ("line", "bar", "stacked", "ranking", "heatmap", "figures")
-FORMATS = {"number": ",", "money": ",.2f", "percent": ",.1%"}
+FORMATS = {"number": ",.2f", "money": ",.2f", "percent": ",.1%"}
 MAX_ROWS = 5000
 MAX_SERIES = 36
+MAX_RANKED = 300
+
+NONE, BLANK = "(none)", "(blank)"
+_DATE_LENGTHS = {"year": 4, "month": 7, "day": 10, "second": 26}
 
 Number = int | float | Decimal
 
@@ -47,27 +52,36 @@ class Plot:
     axis: str
     labels: list[str]
     series: list[Series]
+    # "names" must each be shown. A "sequence", such as hours, can do with a few of its labels.
+    scale: Literal["names", "sequence", "time"] = "names"
     time_unit: str | None = None  # the finest step, when the labels are dates
+
+    @property
+    def has_undated_row(self) -> bool:
+        """A null has no place on a time axis, so its row is the last, and is told in words."""
+        return self.scale == "time" and self.labels[-1] == NONE
 
     @property
     def largest(self) -> float:
         return max((abs(float(v)) for each in self.series for v in each.values if v), default=1)
 
     def for_script(self) -> dict[str, Any]:
+        drawn = slice(-1 if self.has_undated_row else None)
         series = [
             {
                 "name": each.name,
-                "values": [None if value is None else float(value) for value in each.values],
-                "texts": each.texts,
+                "format": each.format,
+                "values": [None if value is None else float(value) for value in each.values[drawn]],
+                "texts": each.texts[drawn],
             }
             for each in self.series
         ]
         return {
             "type": self.chart.type,
-            "format": self.series[0].format,
+            "scale": self.scale,
             "timeUnit": self.time_unit,
             "legend": len(series) > 1 or self.chart.series is not None,
-            "labels": self.labels,
+            "labels": self.labels[drawn],
             "series": series,
         }
 
@@ -90,16 +104,21 @@ def plot(chart: Chart, columns: Sequence[str], rows: Sequence[Sequence[Any]]) ->
     names, cells = _pivot(chart, columns, rows)
     if len(names) > MAX_SERIES:
         raise LakeError(f"It makes {len(names)} series; a chart holds {MAX_SERIES}. Group some.")
-    keys = list(dict.fromkeys(key for key, _ in cells))
-    is_time = bool(keys) and all(isinstance(key, date) for key in keys)
-    if is_time:
-        keys.sort()
+    is_ranking = chart.type == "ranking"
+    labels, unit = _labels(columns[0], [key for key, _ in cells], sort_dates=not is_ranking)
+    if is_ranking and len(labels) > MAX_RANKED:
+        raise LakeError(f"A ranking holds {MAX_RANKED} bars. Give the query a `limit`.")
     series = [
-        Series(shown, chart.format_of(column), [cells.get((key, name)) for key in keys])
+        Series(shown, chart.format_of(column), [cells.get((key, name)) for key in labels])
         for name, (shown, column) in names.items()
     ]
-    unit = _time_unit(keys) if is_time else None
-    return Plot(chart, _heading(columns[0]), [_label(key, unit) for key in keys], series, unit)
+    if chart.type in ("stacked", "heatmap") and len({each.format for each in series}) > 1:
+        raise LakeError(f"A {chart.type} chart has one scale. Give all its columns one format.")
+    found = Plot(chart, _heading(columns[0]), list(labels.values()), series)
+    if unit and not is_ranking and len(labels.keys() - {None}) > 1:
+        return replace(found, scale="time", time_unit=unit)
+    is_sequence = not is_ranking and all(isinstance(key, Number | time | None) for key in labels)
+    return replace(found, scale="sequence") if is_sequence else found
 
 
 def _pivot(
@@ -116,7 +135,8 @@ def _pivot(
     if any(isinstance(part, list | dict) for triple in triples for part in triple):
         raise LakeError("It returns a list or a struct. Select plain values.")
     if chart.series is not None:
-        names = {name: (_label(name, None), columns[2]) for _, name, _ in triples}
+        shown, _ = _labels(chart.series, [name for _, name, _ in triples], sort_dates=True)
+        names = {name: (label, columns[2]) for name, label in shown.items()}
     cells: dict[tuple[Any, Any], Number | None] = {}
     for key, name, value in triples:
         if (key, name) in cells:
@@ -131,16 +151,36 @@ def _pivot(
     return names, cells
 
 
-def _time_unit(moments: Sequence[date]) -> str:
+def _labels(
+    column: str, values: Sequence[Any], *, sort_dates: bool
+) -> tuple[dict[Any, str], str | None]:
+    """The text of each distinct value, in the order to show them; for dates, also their unit."""
+    keys = list(dict.fromkeys(values))
+    known = [key for key in keys if key is not None]
+    if not (known and all(isinstance(key, date) for key in known)):
+        return {key: _label(key) for key in keys}, None
+    unit = _time_unit(column, known)
+    if sort_dates:
+        keys = sorted(known) + [None] * (None in keys)
+    length = _DATE_LENGTHS[unit]
+    return {k: NONE if k is None else str(k)[:length].partition("+")[0] for k in keys}, unit
+
+
+def _time_unit(column: str, moments: Sequence[date]) -> str:
+    """1 January may stand for a day, a month or a year. The column's name or other dates say."""
     if any(isinstance(each, datetime) and each.time() != time() for each in moments):
         return "second"
-    return "month" if all(each.day == 1 for each in moments) else "day"
+    fitting = ["day"]
+    if all(each.day == 1 for each in moments):
+        fitting += ["month", "year"] if all(each.month == 1 for each in moments) else ["month"]
+    named = [unit for unit in fitting if unit in re.split(r"[^a-z]+", column.lower())]
+    return named[0] if named else fitting[-1] if len(moments) > 1 else "day"
 
 
-def _label(key: Any, unit: str | None) -> str:
-    if unit is None:
-        return "(none)" if key is None else str(key)
-    return str(key)[: {"month": 7, "day": 10, "second": 26}[unit]].partition("+")[0]
+def _label(key: Any) -> str:
+    if isinstance(key, float | Decimal):
+        return format(Decimal(str(key)), "f")
+    return NONE if key is None else str(key) if str(key).strip() else BLANK
 
 
 def _heading(column: str) -> str:
@@ -148,8 +188,13 @@ def _heading(column: str) -> str:
 
 
 def _text(value: Number | None, style: str) -> str:
+    """Never in exponent form. A small number keeps three digits, so that it does not read as 0."""
     if value is None:
         return ""
-    if style == "number" and isinstance(value, float):
-        return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
-    return format(value, FORMATS[style])
+    if style == "number" and not isinstance(value, float):
+        return format(Decimal(value), "z,f")
+    text = format(value, "z" + FORMATS[style])
+    is_small = abs(value) < 1 if style == "number" else value and not re.search("[1-9]", text)
+    if is_small:
+        return format(Decimal(f"{float(value):.3g}"), "z%" if style == "percent" else "zf")
+    return text

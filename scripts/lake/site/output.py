@@ -11,18 +11,19 @@ from lake.settings import Settings
 _LIST = ".lake-site.json"
 
 
-def holds_site(folder: Path) -> bool:
-    return (folder / _LIST).is_file()
+def site_files(folder: Path) -> set[str]:
+    """The files that `lake docs` has written there."""
+    try:
+        return set(json.loads((folder / _LIST).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return set()
 
 
 def check(out: Path, names: Iterable[str]) -> set[str]:
     """Refuses to replace anyone else's file. Returns the files of the last site in `out`."""
     if out.exists() and not out.is_dir():
         raise LakeError(f"{out} is a file. Give --out a folder. No site was written.")
-    try:
-        ours = set(json.loads((out / _LIST).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        ours = set()
+    ours = site_files(out)
     for name in names:
         if name not in ours and (out / name).exists():
             raise LakeError(
@@ -34,7 +35,7 @@ def check(out: Path, names: Iterable[str]) -> set[str]:
 
 def write(settings: Settings, out: Path, files: Mapping[str, bytes]) -> None:
     old = check(out, files)
-    # Listed first, so that the next build knows the files of an interrupted one.
+    # The list is written first: if this is interrupted, the next build knows these files as ours.
     _replace(out / _LIST, json.dumps(sorted({*old, *files})).encode())
     for name, content in files.items():
         _replace(out / name, content)

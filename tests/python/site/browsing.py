@@ -1,6 +1,5 @@
 """Opens a site in headless Chromium, and fails on any console error or outside request."""
 
-import base64
 import re
 import shutil
 import threading
@@ -82,7 +81,8 @@ def is_wider_than_window(page):
 
 
 def all_text(site):
-    """Every file, and the data that the lineage page holds in base64."""
-    text = "".join(file.read_text(errors="replace") for file in site.rglob("*") if file.is_file())
-    [packed] = re.findall(r'colibriData = JSON.parse\(atob\("(.*?)"', text)
-    return text + base64.b64decode(packed).decode()
+    return "".join(file.read_text(errors="replace") for file in site.rglob("*") if file.is_file())
+
+
+def card(page, title):
+    return page.locator("figure").filter(has=page.get_by_role("heading", name=title, exact=True))

@@ -1,5 +1,6 @@
 """The example's site, as an analyst uses it."""
 
+import json
 import re
 import sys
 from collections import Counter, defaultdict
@@ -10,6 +11,7 @@ from browsing import (
     MARKUP,
     PHONE,
     all_text,
+    card,
     hosted,
     is_wider_than_window,
     painted_share,
@@ -29,7 +31,12 @@ GRAPH = "document.querySelector('.__________cytoscape_container')?._cyreg.cy"
 def documented(built_shop, tmp_path_factory):
     shop = built_shop.copy(tmp_path_factory.mktemp("site") / "shop")
     menu = f"sku,name,type,price,description\nJAF-001,{MARKUP},jaffle,1100,renamed\n"
-    load(shop.settings, [shop.write("later/raw_products.csv", menu)])
+    stores = shop.rows(
+        "select * exclude (_load_id, _file, _loaded_at) from landing_jaffle.raw_stores"
+    )
+    twins = "".join(f"{id_},Twin,{opened},{tax}\n" for id_, _, opened, tax in stores)
+    shop.write("later/raw_stores.csv", "id,name,opened_at,tax_rate\n" + twins)
+    load(shop.settings, [shop.write("later/raw_products.csv", menu).parent])
     shop.lake("build", "--target", "prod")
     assert str(shop.root / "site/index.html") in shop.lake("docs", folder="models").stdout
     return shop
@@ -39,10 +46,6 @@ def documented(built_shop, tmp_path_factory):
 def base(documented):
     with hosted(documented.root / "site") as address:
         yield address
-
-
-def card(page, title):
-    return page.locator("figure").filter(has=page.get_by_role("heading", name=title, exact=True))
 
 
 def test_search_finds_a_model_with_its_columns_size_and_graph(browser, base):
@@ -87,31 +90,25 @@ def test_every_link_of_the_overview_leads_somewhere_on_a_phone(browser, document
         expect(page.get_by_text("Gross profit as a share of revenue.")).to_be_visible()
 
 
-def test_lineage_follows_columns_from_marts_to_landing(browser, base):
-    view = "?model=model.datalake.fct_orders&column=gross_profit&parents=all&children=all"
+def test_lineage_follows_every_column_of_the_marts_to_landing(browser, base):
+    view = "?model=model.datalake.fct_orders&column=gross_profit"
     with visit(browser, base, "lineage.html" + view) as page:
         for table in ("raw_supplies", "raw_orders", "fct_store_days"):
-            expect(page.locator(".react-flow__node", has_text=table)).to_be_visible()
-        expect(page.locator(".react-flow__edge").first).to_be_attached()
-        data = page.evaluate("colibriData")
+            expect(page.locator(f"[data-table={table}]")).to_be_visible()
+        assert page.locator("#gaps").count() == 0
+        tables = json.loads(page.locator("#tables").text_content())
 
-    parents = defaultdict(set)
-    for edge in data["lineage"]["edges"]:
-        if edge["sourceColumn"] and edge["targetColumn"]:
-            parents[edge["target"], edge["targetColumn"]].add(
-                (edge["source"], edge["sourceColumn"])
-            )
-
-    def origins(node, column):
+    def origins(node, name):
         if not node.startswith("model."):
-            return {f"{node.rpartition('.')[2]}.{column}"}
-        return {found for parent in parents[node, column] for found in origins(*parent)}
+            return {f"{node.rpartition('.')[2]}.{name}"}
+        [column] = [each for each in tables[node]["columns"] if each["name"] == name]
+        return {found for source in column["sources"] for found in origins(*source)}
 
     marts = {
-        f"{node['name']}.{column}": origins(node_id, column)
-        for node_id, node in data["nodes"].items()
-        if node.get("schema") == "marts"
-        for column in node["columns"]
+        f"{table['name']}.{column['name']}": origins(node_id, column["name"])
+        for node_id, table in tables.items()
+        if table["schema"] == "marts"
+        for column in table["columns"]
     }
     assert marts["fct_store_days.gross_profit"] == {"raw_orders.subtotal", "raw_supplies.cost"}
     assert marts["dim_customers.lifetime_spend"] == {"raw_orders.order_total"}
@@ -149,6 +146,10 @@ def test_the_report_draws_each_chart_with_the_figures_of_the_marts(browser, base
             sum(float(cell.replace(",", "") or 0) for cell in cells)
             for _, *cells in rows(card(page, "Revenue by store"))
         ] == pytest.approx([float(revenue[m]) for m in months])
+        # Every store has been given one name.
+        stores = documented.value("select count(distinct store_id) from marts.fct_orders")
+        assert len(rows(card(page, "Gross margin by store"))) == stores > 1
+        assert len(rows(card(page, "Revenue by store"))[0]) == 1 + stores
         assert rows(card(page, "New and returning customers")) == [
             [name, f"{len(visitors[m] - new[m]):,}", f"{len(new[m]):,}"]
             for m, name in months.items()

@@ -1,5 +1,6 @@
 """The site of a team's own project on PostgreSQL and S3, built by a reader on a bad day."""
 
+import json
 import re
 import signal
 from urllib.request import urlopen
@@ -23,7 +24,7 @@ sources:
     config: {loaded_at_field: _loaded_at, freshness: {warn_after: {count: 1, period: day}}}
     tables:
       - name: visits
-        config: {meta: {landing: {mode: merge, key: [id]}}}
+        config: {meta: {landing: {mode: merge, key: [id], files: ["visits*"]}}}
         columns:
           - {name: id, data_type: bigint}
           - {name: ward, data_type: varchar}
@@ -93,6 +94,7 @@ def clinic(tmp_path_factory, postgres, s3):
     project.env |= {"PGUSER": role, "PGPASSWORD": PASSWORD}
 
     stored = s3.client().list_objects_v2(Bucket=bucket)["Contents"]
+    project.status = project.lake("status", "--format", "json", ok=False)
     project.docs = project.lake("docs", "--out", "public", ok=False)
     assert s3.client().list_objects_v2(Bucket=bucket)["Contents"] == stored
     return project
@@ -103,26 +105,30 @@ def base(clinic):
     return (clinic.root / "public").as_uri().replace("%27", "'") + "/"
 
 
-def test_health_gives_every_reason_for_doubt(browser, base):
+def test_health_gives_the_verdict_of_lake_status(browser, base, clinic):
     with visit(browser, base, "health.html") as page:
-        assert page.locator("#verdict p").all_text_contents() == [
-            "A run failed, and nothing has been published since.",
-            "Stale: clinic.rosters.",
-            "Data has landed since the published run.",
-            "Not landed yet: clinic.invoices.",
-            "Tests that warned in the published run: 1.",
-            "The latest load rejected rows: landing_clinic.visits.",
+        told = json.loads(clinic.status.stdout)
+        assert [doubt["id"] for doubt in told["doubts"]] == [
+            "failed:not_null_fct_visits_minutes",
+            "behind",
+            "late:clinic.rosters",
+            "late:clinic.invoices",
+            "rejects:landing_clinic.visits",
+            "warned:unique_fct_visits_ward",
         ]
-        expect(page.locator("#failed")).to_contain_text("not_null_fct_visits_minutes: Got 1 result")
-        expect(page.locator("#published")).to_contain_text("Tests: 1 warned, 1 passed.")
+        expect(page.locator("#verdict h2")).to_have_text(told["summary"])
+        shown = page.locator("#verdict strong").all_text_contents()
+        assert shown == [doubt["text"] for doubt in told["doubts"]]
+        assert shown[0].endswith("The test not_null_fct_visits_minutes found 1 bad row.")
+        expect(page.locator("#published")).to_contain_text("1 warned, 1 passed.")
         assert [(row[0], row[1], row[4]) for row in rows(page.locator("#sources"))] == [
             ("not landed", "clinic.invoices", "\N{EN DASH}"),
             ("stale", "clinic.rosters", "1"),
             ("fresh", "clinic.visits", "4"),
         ]
         [(_, *rejected, reason)] = rows(page.locator("#rejects"))
-        assert rejected == ["landing_clinic.visits", "visits <b>x.csv", "1", "4"]
-        assert reason.startswith("column minutes: the value is not")
+        assert rejected == ["landing_clinic.visits", "tuesday/visits <b>x.csv", "1", "4"]
+        assert "column minutes: the value is not" in reason
         loads = page.locator("figure", has_text="landing_clinic.visits")
         assert [row[1:] for row in rows(loads)] == [["3", "0", "0", "0"], ["1", "1", "0", "1"]]
         assert painted_share(loads.locator("canvas")) > 0.01
@@ -138,7 +144,9 @@ def test_a_report_shows_published_figures_and_survives_a_broken_chart(browser, b
         assert painted_share(good.locator("canvas")) > 0.01
         expect(broken).to_contain_text("could not be drawn")
         expect(unbuilt).to_contain_text("clinic.invoices is not in prod yet")
-        expect(page.locator("main > .notice.bad").first).to_contain_text("A run failed")
+        expect(page.locator("#banner")).to_contain_text(
+            re.compile("cannot be trusted.*failed", re.S)
+        )
 
 
 def test_names_and_descriptions_stay_text_in_docs_search_and_lineage(browser, base):
@@ -150,15 +158,23 @@ def test_names_and_descriptions_stay_text_in_docs_search_and_lineage(browser, ba
         page.locator("#search").fill("patient")
         expect(page.locator("p:visible", has_text="...A patient")).to_contain_text(MARKUP)
         page.get_by_role("link", name="Lineage", exact=True).click()
-        expect(page.locator(".react-flow__node", has_text="fct_visits")).to_contain_text(MARKUP)
+        expect(page.locator(".chips")).to_contain_text(MARKUP)
 
 
 def test_the_site_holds_no_secret_address_or_rejected_value(clinic):
-    text = all_text(clinic.root / "public")
+    text = all_text(clinic.root / "public").replace(r"\u0027", "'")
     assert "md5(ward || '*****')" in text
     private = [clinic.env[name] for name in ("AWS_SECRET_ACCESS_KEY", "LAKE_STORAGE", "PGDATABASE")]
     private += [PASSWORD, f"'{TOKEN}'", "Private O", "Hara&", str(clinic.root.parent)]
     assert [value for value in private if value in text] == []
+
+
+def test_a_project_that_dbt_cannot_read_still_gets_its_verdict_and_reports(clinic, tmp_path):
+    broken = clinic.copy(tmp_path / "clinic")
+    broken.write("models/marts/typo.sql", "from {{ ref('nothing') }}")
+    assert "Docs and Lineage are empty" in broken.lake("docs", ok=False).stderr
+    assert "The data cannot be trusted." in (broken.root / "site/health.html").read_text()
+    assert '"values":[50.0]' in (broken.root / "site/wards.html").read_text()
 
 
 def test_serve_shows_a_new_project_before_anything_has_landed(tmp_path):

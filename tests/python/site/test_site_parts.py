@@ -2,23 +2,24 @@
 
 import threading
 from http.client import HTTPConnection
+from urllib.request import urlopen
 
 import duckdb
 import pytest
 
 from lake.errors import LakeError
 from lake.health.privacy import Redactor
+from lake.records.outline import Outline
 from lake.site import output, serving
-from lake.site.artifacts import Artifacts
 from lake.site.charts import Chart
 from lake.site.reports import Query, read_reports, run_query
+from lake.sql.quoting import literals
 
 
 def draw(sql, **options):
     chart = Chart(**{"title": "A chart", "type": "bar", **options})
-    artifacts = Artifacts({"nodes": {}, "sources": {}}, {}, None)
     with duckdb.connect() as con:
-        return run_query(con, artifacts, Query("chart.sql", sql, chart))
+        return run_query(con, Outline({}, {}), Query("chart.sql", sql, chart))
 
 
 def test_dates_are_sorted_and_a_missing_cell_stays_blank():
@@ -35,6 +36,42 @@ def test_dates_are_sorted_and_a_missing_cell_stays_blank():
     }
 
 
+@pytest.mark.parametrize(
+    ("column", "dates", "labels"),
+    [
+        ("year", ["2019-01-01"], ["2019"]),
+        ("period", ["2020-01-01", "2019-01-01"], ["2019", "2020"]),
+        ("order_month", ["2019-01-01", "2020-01-01"], ["2019-01", "2020-01"]),
+        ("period", ["2019-03-01"], ["2019-03-01"]),
+        ("day", ["2019-03-01", "2019-04-01"], ["2019-03-01", "2019-04-01"]),
+        ("month", ["2019-03-02", "2019-04-01"], ["2019-03-02", "2019-04-01"]),
+        ("month", ["2019-04-01", None, "2019-03-01"], ["2019-03", "2019-04", "(none)"]),
+    ],
+)
+def test_a_date_is_shown_as_the_period_that_it_stands_for(column, dates, labels):
+    listed = f"unnest([{literals(dates)}])::timestamp as {column}"
+    assert draw(f"select {listed}, 1").labels == labels
+    assert [each.name for each in draw(f"select 'a', {listed}, 1", series=column).series] == labels
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "text"),
+    [
+        ("1.23e-5::double", "number", "0.0000123"),
+        ("0.00000012::decimal(18, 8)", "number", "0.00000012"),
+        ("-0.0::double", "number", "0"),
+        ("1234.567::double", "number", "1,234.57"),
+        ("-0.001", "money", "-0.001"),
+        ("-0e0", "money", "0.00"),
+        ("0.00001", "percent", "0.001%"),
+        ("0.25", "percent", "25.0%"),
+    ],
+)
+def test_a_number_is_a_plain_decimal(value, style, text):
+    plot = draw(f"select ' ', {value}", format=style)
+    assert (plot.labels, plot.series[0].texts) == (["(blank)"], [text])
+
+
 def test_figures_are_exact_and_a_division_by_zero_is_blank():
     plot = draw("select 9007199254740993 as a, 1 / 0 as b, 0 / 0 as c", type="figures")
     assert [each.texts for each in plot.series] == [["9,007,199,254,740,993"], [""], [""]]
@@ -48,6 +85,12 @@ def test_figures_are_exact_and_a_division_by_zero_is_blank():
         ("select 'a' as day, 1 from range(2)", {}, "several rows for one day"),
         ("select 'a', 'b' as name", {}, "name does not hold numbers"),
         ("select 'a', [1]", {}, "a list or a struct"),
+        ("select range, 1 from range(301)", {"type": "ranking"}, "holds 300 bars"),
+        (
+            "select 'a', 1 as n, 2 as m",
+            {"type": "stacked", "format": {"n": "percent"}},
+            "one scale",
+        ),
         ("select 1", {}, "a column of labels and then"),
         ("select 'a', 1", {"series": "kind"}, "select three columns"),
         ("select 'a', 1 as n", {"format": {"m": "money"}}, 'no column "m"'),
@@ -85,8 +128,10 @@ def test_a_query_that_cannot_be_drawn_says_why(sql, options, message):
 def test_a_faulty_report_file_is_named_with_the_remedy(project, name, text, message):
     project.write(f"reports/{name}.yml", text)
     project.write("reports/r/q.sql", "select 'a', 1")
-    with pytest.raises(LakeError, match=f"(?s)^reports/{name}.yml: .*{message}.*No site was"):
-        read_reports(project.root)
+    project.write("reports/sound.yml", "charts: []")
+    reports, [fault] = read_reports(project.root)
+    assert fault.startswith(f"reports/{name}.yml: ") and message in fault
+    assert [report.name for report in reports if not report.fault] == ["sound"]
 
 
 def test_a_new_site_replaces_the_last_one_and_nothing_else(project):
@@ -101,22 +146,29 @@ def test_a_new_site_replaces_the_last_one_and_nothing_else(project):
     assert left == {"CNAME": "theirs", "index.html": "2"}
 
 
-def test_the_server_answers_only_for_the_site_and_only_by_a_local_name():
+def test_the_server_answers_only_for_the_site_and_only_by_a_local_name(project):
     def status(path, host):
         client = HTTPConnection(*server.server_address)
         client.request("GET", path, headers={"Host": host})
         with client.getresponse() as answer:
             return answer.status
 
-    with serving.server({"index.html": b"hello"}, 0) as server:
+    out = project.write("public/notes.txt", "private").parent
+    output.write(project.settings, out, {"index.html": b"hello"})
+    with serving.server(out, 0) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
             assert server.server_address[0] == "127.0.0.1"
             assert status("/?model=a", "localhost:80") == 200
             assert status("/../.env", "localhost") == 404
+            assert status("/notes.txt", "localhost") == status("/new.html", "localhost") == 404
+            output.write(project.settings, out, {"index.html": b"again", "new.html": b""})
+            assert status("/new.html", "localhost") == 200
+            with urlopen(f"http://127.0.0.1:{server.server_port}/") as answer:
+                assert answer.read() == b"again"
             assert status("/", "elsewhere.invalid") == 421
             with pytest.raises(LakeError, match="Choose another with --port"):
-                serving.server({}, server.server_port)
+                serving.server(out, server.server_port)
         finally:
             server.shutdown()
 
