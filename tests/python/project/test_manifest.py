@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lake.ducklake.connection import open_lakes
-from lake.health.run_records import saved_manifest
+from lake.records.run_records import saved_manifest
 
 LAYERS = {
     "staging": (("stg_",), "view", "#9c5a1e", set()),
