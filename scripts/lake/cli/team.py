@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import click
 
+from lake import mirror
 from lake.cli.app import main, say
 from lake.cli.terminal import format_option, print_table
-from lake.settings import load_settings
-from lake.team.roles import DEVELOPER, ROLES
+from lake.settings import Settings, load_settings
+from lake.team.roles import ANALYST, DEVELOPER, ROLES, Member
 
 
 @main.group()
@@ -27,8 +28,8 @@ def team() -> None:
     "--role",
     type=click.Choice(ROLES),
     required=True,
-    help="All read prod. A deployer writes prod, a developer their own sandbox, ci the CI "
-    "sandboxes, and an analyst nothing.",
+    help="A deployer writes prod, a developer their own sandbox, and ci the CI sandboxes; all "
+    "three read all of prod. An analyst reads the marts and what is granted, and writes nothing.",
 )
 def add(name: str, role: str) -> None:
     """Create a member's login, and write their settings to a file for you to hand over.
@@ -41,6 +42,7 @@ def add(name: str, role: str) -> None:
 
     settings = load_settings()
     member = members.add(settings, name, role)
+    _serve(settings, [member])
     say(f"Added {member.name} ({role}). Give them this file, to use as their .env:")
     click.echo(members.env_file(settings, member))
     if settings.prod.on_s3:
@@ -60,7 +62,8 @@ def reset(name: str) -> None:
 
     settings = load_settings()
     member = members.reset(settings, name)
-    say(f"The new PGPASSWORD of {member.name} is in:")
+    _serve(settings, [member])
+    say(f"The new password of {member.name} is in:")
     click.echo(members.env_file(settings, member))
 
 
@@ -84,19 +87,53 @@ def revoke(name: str) -> None:
         say(f"To remove their sandbox: lake sandbox drop {member.writes}")
 
 
+@team.command()
+def upgrade() -> None:
+    """Apply this release's rights and limits to an existing team.
+
+    The administrator runs it once after upgrading datalake, and before upgrading PostgreSQL 15.
+    Running it again changes nothing.
+
+    \b
+    Example:
+      lake team upgrade
+    """
+    from lake.team import members
+
+    settings = load_settings()
+    everybody = members.upgrade(settings)
+    _serve(settings, everybody)
+    analysts = [each.name for each in everybody if each.role == ANALYST]
+    say("Analysts read only the marts and what is granted: see `lake team list`.")
+    if analysts and settings.prod.on_s3:
+        say(f"Now replace the S3 policy of {', '.join(analysts)}: see `lake team policy`.")
+
+
 @team.command("list")
 @format_option("table", "json")
 def list_members(style: str) -> None:
-    """Show the members.
+    """Show the members, and what each may read and write.
 
     \b
     Example:
       lake team list
     """
-    from lake.team.members import members
+    from lake.team import members, row_security
 
-    rows = [(each.name, each.role, each.login, each.writes) for each in members(load_settings())]
-    _print(["name", "role", "login", "writes"], rows, style, "There are no members yet.")
+    settings = load_settings()
+    team, readers = members.members(settings), members.readers_by_table(settings)
+    rows: list[Sequence[object]] = []
+    for each in team:
+        reads = each.reads(readers)
+        if style == "json":
+            rows.append((each.name, each.role, each.login, each.writes, reads))
+        else:  # One line for each table.
+            first, *rest = ["all of prod"] if reads == ["*"] else reads or ["nothing yet"]
+            rows.append((each.name, each.role, each.login, each.writes, first))
+            rows += [(None, None, None, None, table) for table in rest]
+    _print(["name", "role", "login", "writes", "reads"], rows, style, "There are no members yet.")
+    if team and readers is None:
+        say(f"Grants are not applied yet. {row_security.UPGRADE_HINT}")
 
 
 @team.command()
@@ -124,7 +161,7 @@ def policy(name: str | None, principal: str | None) -> None:
         document = policies.user_policy(settings, members.find(settings, name))
     else:
         raise click.UsageError("Give a member's NAME, or --principal for the whole team.")
-    click.echo(json.dumps(document, indent=2))
+    click.echo(policies.as_text(document))
 
 
 @main.group()
@@ -191,6 +228,18 @@ def drop(names: tuple[str, ...], target: str | None, stale: int | None, dry_run:
             click.echo(f"{'Would drop' if dry_run else 'Dropped'} {name}.")
         else:
             say(f"There is no sandbox {name}.")
+
+
+def _serve(settings: Settings, people: Sequence[Member]) -> None:
+    """Grants these members the mirror's tables, and gives any analyst a verdict to read."""
+    from lake.ducklake.catalogs import catalog_of
+    from lake.health.verdict import share_verdict
+    from lake.records.side_files import best_effort
+
+    mirror.follow(settings)
+    if catalog_of(settings).is_server and any(each.role == ANALYST for each in people):
+        with best_effort(settings, "the verdict"):
+            share_verdict(settings)
 
 
 def _print(header: list[str], rows: Sequence[Sequence[object]], style: str, if_none: str) -> None:

@@ -31,3 +31,19 @@ def follow(settings: Settings) -> None:
             f"The mirror is behind prod. {describe(error, settings)}\n"
             "Prod is not affected. The next build, or `lake mirror`, catches up."
         )
+
+
+def purge(settings: Settings) -> list[str]:
+    """Removes erased rows from the mirror's files. Returns each place where some may remain."""
+    if "LAKE_MIRROR" not in settings.env:
+        return []
+    from lake.mirror.dead_rows import remove_dead_rows
+    from lake.mirror.update import update
+
+    try:
+        update(settings)
+        return remove_dead_rows(settings)
+    except Exception as error:
+        if not is_expected(error):
+            raise
+        return [f"The mirror, which could not be updated. {describe(error, settings)}"]

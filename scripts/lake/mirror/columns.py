@@ -52,6 +52,8 @@ def _column(name: str, kind: str) -> MirrorColumn:
     element = kind.removesuffix("[]")
     if decimal := re.fullmatch(r"DECIMAL(\(\d+,\d+\))", kind):
         return MirrorColumn(name, f"numeric{decimal[1]}", value)
+    if kind == "VARCHAR[]":  # The binary form of an array names the type of its elements.
+        return MirrorColumn(name, "character varying[]", value)
     theirs, sent = _TYPES.get(element, ("", ""))
     if theirs and not (brackets and sent.startswith("decimal")):  # DuckDB sends no such array.
         return MirrorColumn(name, theirs + brackets, f"{value}::{sent}{brackets}")

@@ -15,6 +15,7 @@ from lake.sql.quoting import ident, literal
 
 _CHUNK_BYTES = 1 << 20
 _DIFFERING = "_lake_differing"
+_LOST = f"(from {_DIFFERING} where _lake_surplus < 0)"
 _GONE = "pg_temp.gone"
 
 
@@ -54,41 +55,49 @@ class Sender:
         return self._copy(copies, f"{self.table.sql} ({self._names})"), deleted
 
     def _delete_lost_rows(self) -> int:
-        """Finds them by the primary key, or else by all their values."""
         client, key = self.table.client, self.table.key()
-        lost = f"(from {_DIFFERING} where _lake_surplus < 0)"
-        sought = {
-            f"c{n}": column
-            for n, column in enumerate(self.columns)
-            if column.name in key or not key
-        }
-        nulls = ", ".join(f"bool_or({number} is null)" for number in sought)
-        [(expected, *has_nulls)] = self.con.execute(
-            f"select -sum(_lake_surplus), {nulls} from {lost}"
-        ).fetchall()
+        [(expected,)] = self.con.execute(f"select -sum(_lake_surplus) from {_LOST}").fetchall()
         if not expected:
             return 0
+        sought = {f"c{n}": c for n, c in enumerate(self.columns) if c.name in key or not key}
         definitions = ", ".join(f"{number} {column.type}" for number, column in sought.items())
         client.execute(f"create table {_GONE} ({definitions}, copies bigint)")
-        self._copy(f"select {', '.join(sought)}, -_lake_surplus from {lost}", _GONE)
-        matches = (
-            _match(f"kept.{ident(column.name)}", f"gone.{number}", may_be_null)
-            for (number, column), may_be_null in zip(sought.items(), has_nulls, strict=True)
-        )
-        client.execute(f"analyze {_GONE}")
-        deleted = client.execute(f"""
-            delete from {self.table.sql} where ctid = any(array(
-                select place from (
-                    select kept.ctid, gone.copies, row_number() over (partition by gone.ctid)
-                    from {self.table.sql} as kept join {_GONE} on {" and ".join(matches)}
-                ) as found (place, copies, number)
-                where number <= copies
-            ))
-        """).rowcount
+        self._copy(f"select {', '.join(sought)}, -_lake_surplus from {_LOST}", _GONE)
+        names = {number: f"kept.{ident(column.name)}" for number, column in sought.items()}
+        places = self._places_by_key(names) if key else self._places_by_values(names)
+        delete = f"delete from {self.table.sql} where ctid = any(array({places}))"
+        deleted = client.execute(delete).rowcount
         client.execute(f"drop table {_GONE}")
         if deleted != expected:
             raise OutOfStepError
         return deleted
+
+    def _places_by_key(self, names: dict[str, str]) -> str:
+        """Given a join, PostgreSQL would often scan the table rather than use its index."""
+        match = " and ".join(f"{name} = gone.{number}" for number, name in names.items())
+        return f"select (select ctid from {self.table.sql} as kept where {match}) from {_GONE}"
+
+    def _places_by_values(self, names: dict[str, str]) -> str:
+        """Without a key, rows may repeat, and only as many copies go as the lake has lost."""
+        variety = ", ".join(f"if(bool_or({n} is null), 0, count(distinct {n}))" for n in names)
+        [counts] = self.con.execute(f"select {variety} from {_LOST}").fetchall()
+        count, best = max(zip(counts, names, strict=True))
+        # The scan tests one column, and the few rows that pass are compared whole. They are
+        # compared as text because PostgreSQL cannot hash `is not distinct from`.
+        narrowed = f"where {names[best]} in (select {best} from {_GONE})" if count else ""
+        theirs = ", ".join(f"gone.{number}" for number in names)
+        self.table.client.execute(f"analyze {_GONE}")
+        return f"""
+            with candidates (place, content) as materialized (
+                select ctid, row({", ".join(names.values())})::text
+                from {self.table.sql} as kept {narrowed}
+            )
+            select place from (
+                select place, copies, row_number() over (partition by gone.ctid) as number
+                from candidates join {_GONE} on content = row({theirs})::text
+            ) as found
+            where number <= copies
+        """
 
     @property
     def _names(self) -> str:
@@ -104,10 +113,3 @@ class Sender:
                 copy.write(chunk)
         file.unlink()
         return cursor.rowcount
-
-
-def _match(left: str, right: str, may_be_null: bool) -> str:
-    if not may_be_null:
-        return f"{left} = {right}"
-    # PostgreSQL cannot hash `is not distinct from`, and would compare every pair of rows.
-    return f"quote_nullable({left}) = quote_nullable({right})"

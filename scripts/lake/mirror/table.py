@@ -29,8 +29,12 @@ class MirrorTable:
         return f"{self.schema}.{self.name}"
 
     @property
+    def place(self) -> tuple[str, str]:
+        return self.schema, self.name
+
+    @property
     def sql(self) -> str:
-        return ident(self.schema, self.name)
+        return ident(*self.place)
 
     @property
     def oid(self) -> str:

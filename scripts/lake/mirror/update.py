@@ -3,7 +3,6 @@
 import logging
 import tempfile
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -20,27 +19,24 @@ from psycopg.errors import (
 
 from lake.ducklake import identity
 from lake.ducklake.commit import Kind
-from lake.ducklake.connection import Connection, load_extension, open_lakes
-from lake.ducklake.inventory import LakeFile, lake_files
+from lake.ducklake.connection import load_extension, open_lakes
 from lake.ducklake.postgres_schema import Client
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Snapshot, snapshots
 from lake.ducklake.transactions import begin_reading
 from lake.errors import LakeError, describe
-from lake.history import deltas
 from lake.history.deltas import Version
-from lake.history.reshape import checksum
-from lake.history.shapes import Relation, shape_at
 from lake.mirror import state
 from lake.mirror.columns import MirrorColumn, mirror_columns
+from lake.mirror.lake_rows import LakeRows
 from lake.mirror.rights import Rights
 from lake.mirror.rows import OutOfStepError, Sender
-from lake.mirror.state import MadeTable, MirrorState
+from lake.mirror.state import MadeTable
 from lake.mirror.table import MirrorTable
 from lake.records.job_records import Job, recording
-from lake.settings import Lake, Settings
-from lake.team import mirror_server, shared_tables
-from lake.team.roles import ANALYST
-from lake.team.shared_tables import MARTS, SharedTable
+from lake.settings import Settings
+from lake.sql.quoting import ident
+from lake.team import mirror_server
+from lake.team.shared_tables import SharedTable
 
 LOCK_TIMEOUT = "10s"  # While a change of columns waits for one reader, all other readers wait too.
 _SESSION = """
@@ -97,6 +93,8 @@ def _update(settings: Settings, client: Client, replace: bool) -> MirrorReport:
         owner = f"{identity.read(con, lake.alias)} at {lake.data_path}"
         if replace:
             present.snapshot = None
+            for made in present.tables.values():
+                made.is_filled = False
         elif present.lake not in (None, owner):
             raise LakeError(
                 f"The mirror holds another lake: {present.lake}. Check LAKE_MIRROR. If this lake "
@@ -104,10 +102,11 @@ def _update(settings: Settings, client: Client, replace: bool) -> MirrorReport:
             )
         target = _latest_release(kept, present.snapshot)
         rights = Rights(mirror_server.logins(settings, client))
-        work = _Update(con, lake, client, rights, present, MirrorReport(target.id), Path(folder))
-        work.run()
+        rows = LakeRows(con, lake, present.snapshot.id if present.snapshot else None, target.id)
+        report = MirrorReport(target.id)
+        _Update(rows, client, rights, present.tables, report, Path(folder)).run()
         state.write(client, owner, target, present.tables.values())
-    return work.report
+    return report
 
 
 def _latest_release(kept: list[Snapshot], mirrored: Snapshot | None) -> Snapshot:
@@ -134,159 +133,95 @@ def _explain(error: psycopg.Error) -> str:
 
 @dataclass
 class _Update:
-    con: Connection
-    lake: Lake
+    rows: LakeRows
     client: Client
     rights: Rights
-    present: MirrorState  # Its tables are kept up to date as the work goes on.
+    made: dict[tuple[str, str], MadeTable]  # kept up to date as the work goes on
     report: MirrorReport
     folder: Path
 
     def run(self) -> None:
-        relations = self._relations(self.report.snapshot)
-        shared = shared_tables.read(self.con, self.lake, self.report.snapshot)
-        if shared is None:  # The lake was built before releases recorded their grants.
-            is_built = (identity.INTERNAL_SCHEMA, "nodes") in relations
-            marts = (place for place in relations if is_built and place[0] == MARTS)
-            shared = [SharedTable(*place, [ANALYST]) for place in marts]
         readers: dict[MirrorTable, list[str] | None] = {}
-        for each in shared:
-            if relation := relations.get(each.place):
-                table = MirrorTable(self.client, relation.schema, relation.name)
-                try:
-                    self._follow(table, relation, each)
-                except (duckdb.Error, psycopg.DataError) as error:
-                    cause = _explain(error) if isinstance(error, psycopg.Error) else describe(error)
-                    raise LakeError(f"Cannot copy {table} to the mirror. {cause}") from None
-                readers[table] = each.readers
-        for place in list(self.present.tables):
+        for shared, version in self.rows.shared():
+            table = MirrorTable(self.client, version.relation.schema, version.relation.name)
+            try:
+                self._follow(table, version, shared)
+            except (duckdb.Error, psycopg.DataError) as error:
+                cause = _explain(error) if isinstance(error, psycopg.Error) else describe(error)
+                raise LakeError(f"Cannot copy {table} to the mirror. {cause}") from None
+            readers[table] = shared.readers
+        for place in list(self.made):
             table = MirrorTable(self.client, *place)
             if table not in readers and not self._remove(table):
                 readers[table] = None
         self.rights.apply(readers)
 
-    def _relations(self, snapshot: int) -> dict[tuple[str, str], Relation]:
-        found = shape_at(self.con, self.lake, snapshot).relations
-        return {(schema.lower(), name.lower()): each for (schema, name), each in found.items()}
-
-    @cached_property
-    def _mirrored_relations(self) -> dict[tuple[str, str], Relation]:
-        return self._relations(self.present.snapshot.id) if self.present.snapshot else {}
-
-    @cached_property
-    def _files(self) -> list[LakeFile]:
-        return lake_files(self.con, self.lake)
-
-    def _follow(self, table: MirrorTable, relation: Relation, shared: SharedTable) -> None:
-        new = Version(relation, self.lake.alias, self.report.snapshot)
-        columns = mirror_columns(self.con, new.sql)
+    def _follow(self, table: MirrorTable, version: Version, shared: SharedTable) -> None:
+        columns = mirror_columns(self.rows.con, version.sql)
         is_new = self._define(table, columns)
-        made = self.present.tables[table.schema, table.name]
+        made = self.made[table.place]
         names = {column.name.lower(): column.name for column in columns}
         key = [names[name] for name in shared.key] if names.keys() >= set(shared.key) else []
-        if table.key() != key:
+        if table.key() not in (key, []):
             table.drop_key()
 
-        sender = Sender(self.con, table, columns, self.folder)
+        sender = Sender(self.rows.con, table, columns, self.folder)
         if is_new:  # Outside a savepoint, PostgreSQL can write its rows ready to be read.
-            self._send_all(sender, made, new, is_new=True)
-        elif not (made.is_filled and self._is_level):
+            self._send_all(sender, version, is_new=True)
+        elif not (made.is_filled and self.rows.mirrored == self.rows.wanted):
             try:
                 with self.client.transaction():
-                    self._send(sender, made, new, self._mirrored_relations.get(shared.place))
+                    self._send_changes(sender, version)
             except OutOfStepError:
                 log.warning(f"Somebody changed {table} in the mirror, so it is sent whole.")
-                self._send_all(sender, made, new)
+                self._send_all(sender, version)
             except _BROKEN_KEY:
                 table.drop_key()
-                self._send_all(sender, made, new)
+                self._send_all(sender, version)
         made.is_filled = True
         if key and not table.key():
             table.add_key(key)
         table.describe(shared.description, shared.columns)
 
-    @property
-    def _is_level(self) -> bool:
-        return bool(self.present.snapshot and self.present.snapshot.id == self.report.snapshot)
-
     def _define(self, table: MirrorTable, columns: list[MirrorColumn]) -> bool:
         """Gives the table these columns. Returns whether it was made anew."""
-        place = table.schema, table.name
-        is_new = place not in self.present.tables
+        is_new = table.place not in self.made
         if not is_new:
             present, wanted = table.columns(), [(column.name, column.type) for column in columns]
             if present == wanted:
                 return False
-            # Making it anew would lose what users have added, so then only the order may differ.
+            # Making it anew would lose what users have added. Altering it cannot reorder columns.
             is_new = not (table.dependents() or self.rights.has_other_grants(table))
             if not is_new and set(present) == set(wanted):
                 return False
             # An open transaction would see these changes at once, beside other tables' old rows.
-            others = (MirrorTable(self.client, *each).sql for each in self.present.tables)
-            self.client.execute(f"lock {', '.join(others)}")
+            self.client.execute(f"lock {', '.join(ident(*place) for place in self.made)}")
             if is_new:
                 table.drop()
             else:
+                table.drop_key()
                 table.alter_columns(columns)
         if is_new:
             table.create(columns)
-        self.present.tables[place] = MadeTable(*place)
+        self.made[table.place] = MadeTable(*table.place)
         return is_new
 
-    def _send(
-        self, sender: Sender, made: MadeTable, new: Version, earlier: Relation | None
-    ) -> None:
-        sides = None
-        if made.is_filled and earlier and self.present.snapshot:
-            old = Version(earlier, self.lake.alias, self.present.snapshot.id)
-            sides = self._rows_to_compare(made, old, new)
+    def _send_changes(self, sender: Sender, version: Version) -> None:
+        made = self.made[sender.table.place]
+        sides = self.rows.to_compare(version, made) if made.is_filled else None
         if sides is None:
             if made.is_filled:
-                log.info(f"{sender.table} is sent whole: its earlier rows cannot be read any more.")
-            self._send_all(sender, made, new)
+                log.info(f"{sender.table} is sent whole: the lake cannot give its earlier rows.")
+            self._send_all(sender, version)
         elif sides:
             inserted, deleted = sender.send_difference(*sides)
             self.report.inserted += inserted
             self.report.deleted += deleted
 
-    def _rows_to_compare(self, made: MadeTable, old: Version, new: Version) -> list[str] | None:
-        """Two sets of rows that differ as the versions do, or no sets if these are the same.
-
-        None if the rows that the mirror holds cannot be read from the lake.
-        """
-        paths = deltas.unshared_files(self._files, old, new)
-        if paths == []:
-            return []
-        if paths and deltas.has_places(new.relation):
-            return [
-                deltas.rows_only_in(self.con, "_lake_lost", old, new, paths),
-                deltas.rows_only_in(self.con, "_lake_gained", new, old, paths),
-            ]
-        sent = made.checksum
-        try:
-            if mirror_columns(self.con, old.sql) != mirror_columns(self.con, new.sql):
-                return None
-            before = self._rows(made, old)
-        except (duckdb.BinderException, duckdb.CatalogException):  # The view did not work then.
-            return None
-        # A view that reads the clock or a file may not give again the rows that it gave then.
-        return [before, self._rows(made, new)] if made.checksum == sent else None
-
-    def _send_all(
-        self, sender: Sender, made: MadeTable, new: Version, *, is_new: bool = False
-    ) -> None:
-        self.report.inserted += sender.send_all(self._rows(made, new), is_new=is_new)
+    def _send_all(self, sender: Sender, version: Version, *, is_new: bool = False) -> None:
+        source = self.rows.all_of(version, self.made[sender.table.place])
+        self.report.inserted += sender.send_all(source, is_new=is_new)
         self.report.sent_whole.append(str(sender.table))
-
-    def _rows(self, made: MadeTable, version: Version) -> str:
-        """What follows FROM to read a version. A view is run once, and its checksum noted."""
-        made.checksum = None
-        if not version.relation.is_view:
-            return version.sql
-        rows = f"temp.main._lake_view_{version.snapshot}"
-        self.con.execute(f"create or replace temp table {rows} as from {version.sql}")
-        made.checksum = "{} rows, sum {}".format(*checksum(self.con, rows))
-        return rows
 
     def _remove(self, table: MirrorTable) -> bool:
         """Drops a table that is no longer granted. False if it could only be emptied."""
@@ -295,11 +230,11 @@ class _Update:
                 table.drop()
         except DependentObjectsStillExist:
             self.client.execute(f"delete from {table.sql}")
-            self.present.tables[table.schema, table.name].is_filled = False
+            self.made[table.place].is_filled = False
             log.warning(
                 f"{table} is no longer granted. In the mirror it was emptied but not dropped, "
                 f"because {', '.join(table.dependents())} depends on it."
             )
             return False
-        del self.present.tables[table.schema, table.name]
+        del self.made[table.place]
         return True

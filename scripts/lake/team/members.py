@@ -1,106 +1,176 @@
-"""Adds, lists and revokes members. PostgreSQL's own roles are the only record of them.
-
-A member logs in as `<database>_<name>`, and belongs to the group `<database>:<role>`.
-"""
+"""Adds, lists and revokes members, on the catalog's server and on the mirror's."""
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from psycopg.errors import DuplicateObject
+from psycopg.errors import DependentObjectsStillExist
 
 from lake.ducklake import credentials, postgres_schema
-from lake.ducklake.postgres_schema import Client
-from lake.errors import LakeError
+from lake.ducklake.catalogs import catalog_of
+from lake.ducklake.connection import open_lakes
+from lake.errors import LakeError, NoLakeError
 from lake.settings import Settings, identifier, write_env_file
-from lake.sql.quoting import ident, literal
-from lake.team.roles import CI, DEPLOYER, DEVELOPER, ROLES, Member
+from lake.sql.quoting import ident
+from lake.team import mirror_server, row_security, shared_tables
+from lake.team.logins import Logins
+from lake.team.roles import ANALYST, CI, DEPLOYER, DEVELOPER, ROLES, Member
 
-# It owns what revoked developers leave. An administrator must not, since a function that one of
-# them wrote could then run with an administrator's rights.
-_NOBODY = "nobody"
-_LONGEST_NAME = 63
 _SHARED_SETTINGS = (
     *("LAKE_CATALOG", "LAKE_STORAGE", "LAKE_ENCRYPTED", "PGHOST", "PGPORT", "PGSSLMODE"),
     *("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"),
 )
 
 
+@dataclass
+class _Databases:
+    """A team has a catalog on PostgreSQL, a mirror, or both."""
+
+    catalog: Logins | None
+    mirror: Logins | None
+
+    @property
+    def all(self) -> list[Logins]:
+        return [each for each in (self.catalog, self.mirror) if each]
+
+    @property
+    def servers(self) -> list[Logins]:
+        """One for each server, since the databases of a server share its roles."""
+        identity = "select extract(epoch from pg_postmaster_start_time())"
+        distinct = {each.client.execute(identity).fetchone() for each in self.all}
+        return self.all[: len(distinct)]
+
+    @contextmanager
+    def administering(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for server in self.servers:
+                stack.enter_context(server.administering())
+            yield
+
+    def find(self, name: str) -> Member:
+        for each in self.all:
+            if member := each.find(identifier(name)):
+                return member
+        raise LakeError(f'There is no member "{name}". See `lake team list`. Nothing was changed.')
+
+
 def members(settings: Settings) -> list[Member]:
-    with _connect(settings) as client:
-        return _members(client)
+    with _connect(settings, only_first=True) as databases:
+        return databases.all[0].members()
 
 
 def find(settings: Settings, name: str) -> Member:
-    with _connect(settings) as client:
-        return _find(client, name)
+    with _connect(settings, only_first=True) as databases:
+        return databases.find(name)
+
+
+def readers_by_table(settings: Settings) -> dict[str, list[str]] | None:
+    """Which analysts read each table or view. None if the team is too old to have such rights."""
+    if not catalog_of(settings).is_server:
+        with suppress(NoLakeError), open_lakes(settings) as con:
+            return {str(t): t.readers for t in shared_tables.read(con, settings.prod) or []}
+        return {}
+    if not row_security.is_installed(settings):
+        return None
+    with credentials.postgres_client(settings) as client:
+        return row_security.readers_by_table(client, settings.prod)
 
 
 def add(settings: Settings, name: str, role: str) -> Member:
-    """Their settings, with a new password, are written to `env_file`."""
+    """Writes the new member's settings, with a new password, to `env_file`."""
     if not any(char.isalnum() for char in name):
         raise LakeError("A member's name needs a letter or digit. Nothing was changed.")
-    with _administering(settings) as client:
-        name = identifier(name)
-        member = Member(name, role, _fitting(f"{client.info.dbname}_{name}"))
-        if known := next((each for each in _members(client) if each.name == name), None):
+    name = identifier(name)
+    with _connect(settings) as databases:
+        first, catalog = databases.all[0], databases.catalog
+        member = Member(name, role, first.login(name))
+        if not catalog and role != ANALYST:
             raise LakeError(
-                f"{name} is a member already ({known.role}). For a new password, use `lake team "
-                "reset`; for another role, `lake team revoke` first. Nothing was changed."
+                f"With a {settings.catalog} catalog, the only members are the mirror's analysts. "
+                "For other roles, set LAKE_CATALOG=postgres. Nothing was changed."
             )
-        _set_up(client, settings)
-        login, group = ident(member.login), _group(client, role)
-        try:
-            client.execute(f"create role {login} login in role {ident(group)}")
-        except DuplicateObject:
-            raise LakeError(
-                f'This server has a role "{member.login}" that is not a member. '
-                "Choose another name. Nothing was changed."
-            ) from None
-        client.execute(f"""
-            grant {login} to current_user;
-            alter role {login} set search_path = pg_catalog
-        """)
-        if role in (DEPLOYER, CI):  # What one of them creates then belongs to them all.
-            client.execute(f"alter role {login} set role = {literal(group)}")
-        if role == DEVELOPER:
-            sandbox = settings.lake_named(f"dev_{name}")
-            postgres_schema.prepare(client, sandbox)
-            postgres_schema.let_write(client, sandbox, member.login)
-            postgres_schema.hand_over(client, sandbox, member.login)
-        _issue_password(client, settings, member)
+        with databases.administering():
+            if known := first.find(name):
+                raise LakeError(
+                    f"{name} is a member already ({known.role}). For a new password, use "
+                    "`lake team reset`; for another role, `lake team revoke` first. "
+                    "Nothing was changed."
+                )
+            for server in databases.servers:
+                server.set_up()
+                server.create(member)
+            if catalog:
+                _require_private_files(settings, databases, [member])
+                _set_up_catalog(settings, catalog)
+                _admit(settings, catalog, member)
+        _open_mirror(databases)
+        _issue_password(settings, databases, member)
     return member
+
+
+def upgrade(settings: Settings) -> list[Member]:
+    """Applies this release's rights and limits to every member, and returns the members."""
+    with _connect(settings) as databases:
+        team = databases.all[0].members()
+        with databases.administering():
+            for server in databases.servers:
+                server.set_up()
+            if databases.catalog:
+                _require_private_files(settings, databases, team)
+                _set_up_catalog(settings, databases.catalog)
+        _open_mirror(databases)
+    return team
 
 
 def reset(settings: Settings, name: str) -> Member:
     """Gives a member a new password, and ends the sessions that the old one opened."""
-    with _administering(settings) as client:
-        member = _find(client, name)
-        _issue_password(client, settings, member)
-    with _connect(settings) as client:
-        _end_sessions(client, member)
+    with _connect(settings) as databases:
+        with databases.administering():
+            member = databases.find(name)
+            for server in databases.servers:
+                if not server.find(member.name):  # The member is older than the mirror.
+                    server.set_up()
+                    server.create(member)
+                server.client.execute(f"alter role {ident(member.login)} password null")
+        _open_mirror(databases)
+        _issue_password(settings, databases, member)
+        for server in databases.servers:
+            server.end_sessions(member)
     return member
 
 
 def revoke(settings: Settings, name: str) -> Member:
     """Ends a member's sessions and removes their login. Their sandbox stays."""
-    with _administering(settings) as client:
-        member = _find(client, name)
-        login = ident(member.login)
-        client.execute(f"alter role {login} nologin")
-    with _administering(settings) as client:
-        _end_sessions(client, member)
-        heir = _group(client, member.role if member.role in (DEPLOYER, CI) else _NOBODY)
-        # A new owner must be able to create in the schema.
-        sandbox = settings.lake_named(f"dev_{member.name}")
-        if member.role == DEVELOPER:
-            postgres_schema.let_write(client, sandbox, heir)
-        client.execute(f"""
-            reassign owned by {login} to {ident(heir)};
-            drop owned by {login};
-            drop role {login}
-        """)
+    with _connect(settings) as databases:
+        with databases.administering():
+            member = databases.find(name)
+            login = ident(member.login)
+            servers = [server for server in databases.servers if server.find(member.name)]
+            for server in servers:
+                server.client.execute(f"alter role {login} nologin")
+        for server in servers:
+            server.end_sessions(member)
+        if databases.catalog and member.role == DEVELOPER:
+            # A new owner must be able to create in the schema.
+            sandbox, heir = settings.lake_named(f"dev_{member.name}"), servers[0].heir(member)
+            postgres_schema.let_write(databases.catalog.client, sandbox, heir)
+        for each in databases.all:
+            if each.find(member.name):
+                each.client.execute(f"""
+                    reassign owned by {login} to {ident(each.heir(member))};
+                    drop owned by {login}
+                """)
+        for server in servers:
+            try:
+                server.client.execute(f"drop role {login}")
+            except DependentObjectsStillExist as error:
+                raise LakeError(
+                    f"{member.name} can no longer log in, but still has rights in another database "
+                    f"({error.diag.message_detail}). If that is the mirror, set LAKE_MIRROR. Then "
+                    "run the command again."
+                ) from None
     env_file(settings, member).unlink(missing_ok=True)
     return member
 
@@ -109,112 +179,99 @@ def env_file(settings: Settings, member: Member) -> Path:
     return settings.home / "members" / f"{member.name}.env"
 
 
-def _connect(settings: Settings) -> Client:
-    if settings.catalog != "postgres":
-        raise LakeError(
-            f"A {settings.catalog} catalog has no members. Set LAKE_CATALOG=postgres and the other "
-            "settings of .env.example in .env."
-        )
-    return credentials.postgres_client(settings)
+def is_encrypted(settings: Settings) -> bool:
+    """Whether prod's files are encrypted, or will be once prod has been created."""
+    with credentials.postgres_client(settings) as client:
+        if not postgres_schema.tables(client, settings.prod):
+            return settings.encrypted
+        options = ident(settings.prod.metadata_schema, "ducklake_metadata")
+        found = client.execute(f"select from {options} where key = 'encrypted' and value = 'true'")
+        return bool(found.rowcount)
 
 
 @contextmanager
-def _administering(settings: Settings) -> Iterator[Client]:
-    """One transaction, as a role that may manage members."""
-    with _connect(settings) as client, client.transaction():
-        [(may,)] = client.execute("""
-            select rolsuper or (rolcreaterole and pg_has_role(datdba, 'usage'))
-            from pg_roles, pg_database where rolname = current_user and datname = current_database()
-        """)
-        if not may:
+def _connect(settings: Settings, *, only_first: bool = False) -> Iterator[_Databases]:
+    """With `only_first`, the mirror is left alone if the catalog can say who the members are."""
+    with ExitStack() as stack:
+        catalog = mirror = None
+        if catalog_of(settings).is_server:
+            client = stack.enter_context(credentials.postgres_client(settings))
+            catalog = Logins(client, client.info.dbname)
+        if mirror_server.SETTING in settings.env and not (catalog and only_first):
+            client = stack.enter_context(mirror_server.connect(settings))
+            mirror = mirror_server.logins(settings, client)
+        if not (catalog or mirror):
             raise LakeError(
-                f'The PostgreSQL role "{client.info.user}" may not manage members. Use the role '
-                "that owns the database, and give it CREATEROLE. Nothing was changed."
+                f"A {settings.catalog} catalog has no members. Set LAKE_CATALOG=postgres and the "
+                "other settings of .env.example in .env, or LAKE_MIRROR for analysts alone."
             )
-        yield client
+        yield _Databases(catalog, mirror)
 
 
-def _members(client: Client) -> list[Member]:
-    roles = {_group(client, role): role for role in ROLES}
-    prefix = f"{client.info.dbname}_"
-    found = client.execute(
-        """
-        select distinct login.rolname, pg_get_userbyid(roleid)
-        from pg_auth_members join pg_roles as login on login.oid = member
-        where pg_get_userbyid(roleid) = any(%s) and starts_with(login.rolname, %s)
-            and not (login.rolsuper or login.rolcreaterole)
-        order by 1
-        """,
-        [list(roles), prefix],
-    )
-    return [Member(login.removeprefix(prefix), roles[group], login) for login, group in found]
-
-
-def _find(client: Client, name: str) -> Member:
-    for member in _members(client):
-        if member.name == identifier(name):
-            return member
-    raise LakeError(f'There is no member "{name}". See `lake team list`. Nothing was changed.')
-
-
-def _group(client: Client, role: str) -> str:
-    return _fitting(f"{client.info.dbname}:{role}")
-
-
-def _fitting(name: str) -> str:
-    if len(name.encode()) > _LONGEST_NAME:
+def _require_private_files(settings: Settings, databases: _Databases, team: list[Member]) -> None:
+    """Hiding a table's keys protects its files only if they are encrypted."""
+    analysts = [member.name for member in team if member.role == ANALYST]
+    if analysts and not databases.mirror and not is_encrypted(settings):
         raise LakeError(
-            f'PostgreSQL would cut the role name "{name}" at {_LONGEST_NAME} bytes. Use a shorter '
-            "name for the member or the database. Nothing was changed."
+            f"This lake's files are not encrypted, so an analyst ({', '.join(analysts)}) who can "
+            "read one table's files could read them all. Set LAKE_MIRROR, and analysts will read "
+            "only the mirror. Or use a lake made with LAKE_ENCRYPTED=true. Nothing was changed."
         )
-    return name
 
 
-def _set_up(client: Client, settings: Settings) -> None:
-    """Creates the groups and their rights. Repeating it changes nothing."""
-    for name in (_group(client, role) for role in (*ROLES, _NOBODY)):
-        if not client.execute("select from pg_roles where rolname = %s", [name]).rowcount:
-            client.execute(f"create role {ident(name)}")
-        client.execute(f"grant {ident(name)} to current_user")
-    prod, deployers = settings.prod, _group(client, DEPLOYER)
-    everybody = ", ".join(ident(_group(client, role)) for role in ROLES)
-    schema = ident(prod.metadata_schema)
+def _set_up_catalog(settings: Settings, catalog: Logins) -> None:
+    """Gives the groups their rights in the catalog's database. Repeating it changes nothing."""
+    client, prod, deployers = catalog.client, settings.prod, catalog.group(DEPLOYER)
     postgres_schema.prepare(client, prod)
     client.execute(f"""
-        grant connect, temporary on database {ident(client.info.dbname)} to {everybody};
-        alter schema {schema} owner to {ident(deployers)};
-        grant usage on schema {schema} to {everybody};
-        grant select on all tables in schema {schema} to {everybody};
-        alter default privileges for role current_user, {ident(deployers)} in schema {schema}
-            grant select on tables to {everybody}
+        grant connect, temporary on database {ident(catalog.database)} to {catalog.groups(*ROLES)};
+        alter schema {ident(prod.metadata_schema)} owner to {ident(deployers)}
     """)
     postgres_schema.let_write(client, prod, deployers)
     postgres_schema.hand_over(client, prod, deployers)
-    postgres_schema.let_manage_ci_sandboxes(client, _group(client, CI))
+    postgres_schema.let_manage_ci_sandboxes(client, catalog.group(CI))
+    row_security.install(catalog, prod)
 
 
-def _issue_password(client: Client, settings: Settings, member: Member) -> None:
-    password = secrets.token_hex(24)
-    # Only its hash is sent, so the server's log cannot hold it.
-    hashed = client.pgconn.encrypt_password(
-        password.encode(), member.login.encode(), b"scram-sha-256"
-    )
-    client.execute(f"alter role {ident(member.login)} password {literal(hashed.decode())}")
-    values = {name: settings.env[name] for name in _SHARED_SETTINGS if name in settings.env} | {
-        "LAKE_USER": member.name,
-        "PGDATABASE": client.info.dbname,
-        "PGUSER": member.login,
-        "PGPASSWORD": password,
-    }
-    if settings.prod.on_s3:
-        values |= {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
-    else:
-        values["LAKE_STORAGE"] = settings.storage
+def _admit(settings: Settings, catalog: Logins, member: Member) -> None:
+    client = catalog.client
+    client.execute(f"""
+        alter role {ident(member.login)} in database {ident(catalog.database)}
+        set search_path = pg_catalog
+    """)
+    if member.role == DEVELOPER:
+        sandbox = settings.lake_named(f"dev_{member.name}")
+        postgres_schema.prepare(client, sandbox)
+        postgres_schema.let_write(client, sandbox, member.login)
+        postgres_schema.hand_over(client, sandbox, member.login)
+
+
+def _open_mirror(databases: _Databases) -> None:
+    """Lets members connect to the mirror, and deployers fill it. The mirror grants each table."""
+    if mirror := databases.mirror:
+        database = ident(mirror.client.info.dbname)
+        mirror.client.execute(f"""
+            grant connect, temporary on database {database} to {mirror.groups(*ROLES)};
+            grant create on database {database} to {mirror.groups(DEPLOYER)}
+        """)
+
+
+def _issue_password(settings: Settings, databases: _Databases, member: Member) -> None:
+    password, values = secrets.token_hex(24), {}
+    for server in databases.servers:
+        server.set_password(member, password)
+    if databases.catalog:
+        values = {name: settings.env[name] for name in _SHARED_SETTINGS if name in settings.env}
+        values |= {
+            "LAKE_USER": member.name,
+            "PGDATABASE": databases.catalog.database,
+            "PGUSER": member.login,
+            "PGPASSWORD": password,
+        }
+        if settings.prod.on_s3:
+            values |= {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+        else:
+            values["LAKE_STORAGE"] = settings.storage
+    if databases.mirror:
+        values[mirror_server.SETTING] = mirror_server.url_for(settings, member, password)
     write_env_file(env_file(settings, member), values)
-
-
-def _end_sessions(client: Client, member: Member) -> None:
-    client.execute(
-        "select pg_terminate_backend(pid, 10000) from pg_stat_activity where usename = %s",
-        [member.login],
-    )

@@ -1,6 +1,7 @@
 """A team on real servers. Each member has their own copy of a small project, and their own .env."""
 
 import os
+import subprocess
 from urllib.parse import urlsplit
 
 import duckdb
@@ -11,7 +12,8 @@ from lake.ducklake.connection import extension_file
 from lake.query.edit import Edit
 from lake.settings import write_env_file
 from lake.sql.quoting import literal
-from lake.team import members, policies
+from lake.team import members, policies, shared_tables
+from lake.team.shared_tables import SharedTable
 from support import Project
 
 
@@ -65,13 +67,33 @@ def age(project, name):
             client.execute(f"update {lake.metadata_schema}.lake_turns set taken_at = 'epoch'")
 
 
+def url(env):
+    login = f"{env['PGUSER']}:{env['PGPASSWORD']}"
+    return f"postgresql://{login}@{env['PGHOST']}:{env['PGPORT']}/{env['PGDATABASE']}"
+
+
+def psql(address, query):
+    """What plain psql prints, errors included."""
+    command = ["psql", "--no-psqlrc", "--no-align", "--tuples-only", "--quiet", address]
+    done = subprocess.run(command, input=query, capture_output=True, text=True)
+    return (done.stdout + done.stderr).strip()
+
+
 class Crew:
     def __init__(self, folder, postgres, s3):
-        self.folder, self.s3, self.bucket = folder, s3, s3.new_bucket()
+        self.folder, self.postgres, self.s3, self.bucket = folder, postgres, s3, s3.new_bucket()
         storage = {"LAKE_STORAGE": f"s3://{self.bucket}/lake"}
         self.admin = small_project(
             folder / "admin", postgres.new_team_database() | s3.env | storage
         )
+
+    def add_mirror(self):
+        """A second database of the administrator's, on the catalog's server."""
+        env = self.admin.env
+        database = f"{env['PGDATABASE']}_bi"
+        with self.postgres.client() as client:
+            client.execute(f"create database {database} owner {env['PGUSER']}")
+        env["LAKE_MIRROR"] = url(env | {"PGDATABASE": database})
 
     def add(self, name, role):
         settings = self.admin.settings
@@ -81,6 +103,13 @@ class Crew:
         project = small_project(self.folder / name, {"LAKE_USER": name})
         write_env_file(project.root / ".env", env)
         return project
+
+
+def grant(project, **readers):
+    """Records the rights as a release does, for tests that have no need of dbt."""
+    tables = [SharedTable("main", name, names) for name, names in readers.items()]
+    with Edit(project.settings, project.settings.prod, None) as con:
+        shared_tables.write(con, project.settings.prod, tables)
 
 
 def raw_duckdb(member, lake="prod"):

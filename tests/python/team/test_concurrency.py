@@ -54,7 +54,7 @@ def test_a_whole_team_works_at_once_and_twins_take_turns(crew):
     ann, bob, eve = (
         crew.add("ann", "developer"),
         crew.add("bob", "developer"),
-        crew.add("eve", "analyst"),
+        crew.add("eve", "ci"),
     )
     with writer_turn(bot.settings, bot.settings.prod):
         sales(bot, 1), sales(twin, 1)

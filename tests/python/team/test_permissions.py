@@ -6,7 +6,7 @@ import duckdb
 import psycopg
 import pytest
 from botocore.exceptions import ClientError
-from crew import Crew, change, raw_attach, raw_duckdb, sales
+from crew import Crew, change, grant, raw_attach, raw_duckdb, sales
 
 from lake.ducklake import credentials, storage
 from lake.upkeep.maintain import maintain
@@ -22,6 +22,7 @@ def people(tmp_path_factory, postgres, s3):
         crew=crew, **{name: crew.add(name, role) for name, role in ROLES.items()}
     )
     change(people.bot, "create table datalake.t as from range(3) r(i)")
+    grant(people.bot, t=["analyst"], later=["analyst"])
     change(people.bob, "create table sandbox.main.t as from range(3) r(i)", "dev")
     return people
 
@@ -73,11 +74,20 @@ def test_a_developer_writes_their_own_sandbox_from_any_client(people):
     assert people.bob.value("select i from sandbox.main.own", "dev") == 7
 
 
-def test_an_analyst_reads_a_table_that_is_newer_than_their_grant(people):
+def test_rows_that_another_client_keeps_in_the_catalog_follow_their_tables_rights(people):
     with raw_duckdb(people.bot) as con:  # Inlined rows make a new table in PostgreSQL too.
-        con.execute("create table lake.later (i int)")
-        con.execute("call lake.set_option('data_inlining_row_limit', 10, table_name => 'later')")
-        con.execute("insert into lake.later values (5)")
+        for name, value in {"later": 5, "secret": 6}.items():
+            con.execute(f"""
+                create table lake.{name} (i int);
+                call lake.set_option('data_inlining_row_limit', 10, table_name => '{name}');
+                insert into lake.{name} values ({value})
+            """)
+    with credentials.postgres_client(people.eve.settings) as client:
+        inlined = "select tablename from pg_tables where tablename ~ '^ducklake_inlined_data_\\d'"
+        inlined += " and schemaname = 'lake_prod' order by 1"
+        names = client.execute(inlined).fetchall()
+        found = [client.execute(f"select i from lake_prod.{name}").fetchall() for (name,) in names]
+    assert sorted(found) == [[], [(5,)]]
     with raw_duckdb(people.eve) as con:
         assert con.execute("from lake.later").fetchall() == [(5,)]
 

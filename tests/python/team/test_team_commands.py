@@ -11,6 +11,7 @@ TOTAL = ("sql", "--format", "csv", "from marts.fct_total")
 
 def test_two_days_a_rollback_and_a_restore(crew, tmp_path):
     bot, eve = crew.add("bot", "deployer"), crew.add("eve", "analyst")
+    ann = crew.add("ann", "developer")
     for day in (1, 2):
         first_day = day == 2 and bot.snapshot()
         load(bot.settings, [sales(bot, day)])
@@ -18,7 +19,7 @@ def test_two_days_a_rollback_and_a_restore(crew, tmp_path):
     assert eve.lake(*TOTAL).stdout.split() == ["total", "120"]
     assert eve.lake(*TOTAL, "--at", first_day).stdout.split() == ["total", "60"]
     history = json.loads(eve.lake("history", "--format", "json").stdout)
-    assert [each["kind"] for each in history[:4]] == ["build", "load"] * 2
+    assert [each["kind"] for each in history[:4]] == ["build", None] * 2
     assert "fct_total" in eve.lake("diff").stdout
 
     bot.lake("backup", tmp_path / "backup")
@@ -27,4 +28,4 @@ def test_two_days_a_rollback_and_a_restore(crew, tmp_path):
     assert eve.value("from marts.fct_total") == 60
     bot.lake("restore", tmp_path / "backup", "--replace")
     assert eve.value("from marts.fct_total") == 120
-    eve.lake("check")
+    ann.lake("check")
