@@ -3,17 +3,20 @@
 Every prod job imports this module, so it imports the rest only when there is someone to tell.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from lake.errors import describe
 from lake.records import side_files
 from lake.settings import Lake, Settings
 
 if TYPE_CHECKING:
     from lake.health.verdict import Verdict
 
+log = logging.getLogger(__name__)
 _is_inside_job: ContextVar[bool] = ContextVar("is_inside_job", default=False)
 
 
@@ -26,14 +29,21 @@ def alerting(settings: Settings, lake: Lake, *, after_load: bool = False) -> Ite
     if not lake.is_prod or _is_inside_job.get():
         yield
         return
+
+    def announce_safely() -> None:
+        try:
+            announce(settings, after_load=after_load)
+        except Exception as error:  # The job's own outcome matters more, even than a bug here.
+            log.warning(f"No alert could be sent: {describe(error, settings)}")
+
     token = _is_inside_job.set(True)
     try:
         yield
     except Exception:
-        announce(settings, after_load=after_load)
+        announce_safely()
         raise
     else:
-        announce(settings, after_load=after_load)
+        announce_safely()
     finally:
         _is_inside_job.reset(token)
 

@@ -20,10 +20,11 @@ def node_name(node_id: str) -> str:
 class Graph:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self.relations = {
+        self.relations = {key: Relation.of(*each.relation) for key, each in outline.sources.items()}
+        self.relations |= {
             node_id: Relation.of(*node.relation)
-            for node_id, node in (*outline.sources.items(), *outline.nodes.items())
-            if getattr(node, "kind", None) not in ("test", "ephemeral")
+            for node_id, node in outline.nodes.items()
+            if node.kind not in ("test", "ephemeral")
         }
         self._children: dict[str, set[str]] = defaultdict(set)
         for node_id, relation in self.relations.items():

@@ -44,7 +44,7 @@ def send_news(settings: Settings, found: Verdict, *, after_load: bool) -> None:
         if message := _news(settings, found, heard, after_load):
             messages[url] = message
     sent = _send_all(messages)
-    for url in messages.keys() - sent:
+    for url in (url for url in messages if url not in sent):
         log.warning(
             f"Could not send the alert to address {urls.index(url) + 1} of LAKE_NOTIFY. "
             "Check the address; the next run will try again."
@@ -58,7 +58,10 @@ def send_news(settings: Settings, found: Verdict, *, after_load: bool) -> None:
 def _news(settings: Settings, found: Verdict, heard: Json, after_load: bool) -> Message | None:
     def is_new(doubt: Doubt) -> bool:
         if doubt.id in heard:  # Unless it has grown worse, as a source goes from late to stale.
-            return doubt.severity == Severity.ERROR != heard[doubt.id]["severity"]
+            return (heard[doubt.id]["severity"], doubt.severity) == (
+                Severity.WARNING,
+                Severity.ERROR,
+            )
         return not (after_load and doubt.cause in _UNTIL_THE_BUILD)
 
     new = [doubt for doubt in found.doubts if is_new(doubt)]
@@ -99,6 +102,7 @@ def _send_all(messages: dict[str, Message]) -> set[str]:
         return set()
     import apprise
 
+    logging.getLogger("apprise").disabled = True  # It logs URLs, which hold passwords.
     sent = set()
 
     def send(url: str, client: apprise.Apprise) -> None:

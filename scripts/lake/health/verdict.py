@@ -37,7 +37,8 @@ class Verdict:
     time: datetime  # UTC
     snapshot: int | None  # None if there is no lake, or it cannot be read
     foreseen: list[Doubt]  # those that hold now, and those that time alone will bring
-    # What it rests on, for the health page. An analyst's verdict has none of it.
+    is_shared: bool = False  # whether it is the one that a writer stored for analysts
+    # What it rests on, for the health page. A shared verdict has none of it.
     published: RunRecord | None = None
     tests: dict[str, str] = field(default_factory=dict)
     freshness: list[sources.Freshness] = field(default_factory=list)
@@ -86,7 +87,7 @@ def verdict(settings: Settings) -> Verdict:
             raise
         text = "The lake cannot be read. " + describe(error, settings).partition("\n")[0]
         doubt = Doubt(Cause.UNREADABLE, "", Severity.ERROR, text, "`lake check` says more.")
-        return _verdict(settings, None, [doubt])
+        return _without_lake(settings, [doubt])
 
 
 def judge(con: Connection, settings: Settings) -> Verdict:
@@ -115,10 +116,10 @@ def judge(con: Connection, settings: Settings) -> Verdict:
         side_files.now(),
         snapshot,
         _redacted(settings, doubts),
-        published,
-        release.tests,
-        freshness,
-        ledger,
+        published=published,
+        tests=release.tests,
+        freshness=freshness,
+        ledger=ledger,
     )
 
 
@@ -127,7 +128,7 @@ def judge_no_lake(con: Connection, settings: Settings) -> Verdict:
     doubts = list(deliveries.delivery_doubts(missing, {}, graph, _dismissed(settings, con)))
     remedy = "Run `lake run PATH` on your files, or `lake demo` for the example data."
     doubts.append(Doubt(Cause.BEHIND, "", Severity.ERROR, "Nothing has landed yet.", remedy))
-    return _verdict(settings, None, doubts)
+    return _without_lake(settings, doubts)
 
 
 def share_verdict(settings: Settings, found: Verdict | None = None) -> None:
@@ -166,11 +167,11 @@ def _shared(con: Connection, settings: Settings, snapshot: int) -> Verdict | Non
         text = f"Prod has changed since this verdict was stored for analysts, at {stored_at}."
         remedy = "The next load, build or `lake status --notify` by a writer renews it."
         doubts.append(Doubt(Cause.OUTDATED, "", Severity.WARNING, text, remedy))
-    return _verdict(settings, snapshot, doubts)
+    return Verdict(side_files.now(), snapshot, doubts, is_shared=True)
 
 
-def _verdict(settings: Settings, snapshot: int | None, doubts: list[Doubt]) -> Verdict:
-    return Verdict(side_files.now(), snapshot, _redacted(settings, doubts))
+def _without_lake(settings: Settings, doubts: list[Doubt]) -> Verdict:
+    return Verdict(side_files.now(), None, _redacted(settings, doubts))
 
 
 def _redacted(settings: Settings, doubts: list[Doubt]) -> list[Doubt]:

@@ -33,7 +33,7 @@ class GivenFile(Protocol):
     @property
     def path(self) -> str: ...
     @property
-    def stamp(self) -> str: ...
+    def size(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _refused(settings: Settings, attempt: Attempt, error: Exception) -> list[Mis
         reasons.setdefault(fault.path, f"line {fault.line}, {reason}" if fault.line else reason)
     offered = [(str(table), file) for table, files in attempt.offered.items() for file in files]
     landed = _landed(settings) if offered else set()
-    new = [(t, f) for t, f in offered if f.path in reasons or (f.path, f.stamp) not in landed]
+    new = [(t, f) for t, f in offered if f.path in reasons or (f.path, f.size) not in landed]
     # The fault may be in no file: a server is down, say, or a declaration is wrong.
     general = without_values(describe(error, settings))
     if any(file.path in reasons for _, file in new):
@@ -164,10 +164,11 @@ def _refused(settings: Settings, attempt: Attempt, error: Exception) -> list[Mis
 
 
 def _landed(settings: Settings) -> set[tuple[Any, ...]]:
+    """Paths and sizes. Not times, since a job may download the same files afresh each day."""
     import duckdb
 
     from lake.ducklake.connection import open_lakes
 
     with suppress(LakeError, duckdb.Error), open_lakes(settings) as con:
-        return set(rows_of(con, settings.prod, "ledger", "select path, file_stamp from {}"))
+        return set(rows_of(con, settings.prod, "ledger", "select path, size_bytes from {}"))
     return set()

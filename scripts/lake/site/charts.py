@@ -194,7 +194,7 @@ def _text(value: Number | None, style: str) -> str:
     if style == "number" and not isinstance(value, float):
         return format(Decimal(value), "z,f")
     text = format(value, "z" + FORMATS[style])
-    is_small = abs(value) < 1 if style == "number" else value and not re.search("[1-9]", text)
+    is_small = -1 < value < 1 if style == "number" else value and not re.search("[1-9]", text)
     if is_small:
         return format(Decimal(f"{float(value):.3g}"), "z%" if style == "percent" else "zf")
     return text
