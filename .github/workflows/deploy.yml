@@ -35,6 +35,8 @@ jobs:
       PGPASSWORD: ${{ secrets.PGPASSWORD }}
       AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
       AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
+      LAKE_NOTIFY: ${{ secrets.LAKE_NOTIFY }}
+      LAKE_MIRROR: ${{ secrets.LAKE_MIRROR }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -49,5 +51,7 @@ jobs:
           test -d scripts/lake || : "${DATALAKE_PACKAGE:?Set this repository variable to the git URL or wheel of datalake.}"
           touch constraints.txt
           pip install --constraint constraints.txt "${DATALAKE_PACKAGE:-.}"
+      - name: Install dbt packages
+        run: dbt deps
       - name: Build and test prod
         run: lake build --target prod

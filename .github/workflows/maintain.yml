@@ -34,6 +34,8 @@ jobs:
       PGPASSWORD: ${{ secrets.PGPASSWORD }}
       AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
       AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
+      LAKE_NOTIFY: ${{ secrets.LAKE_NOTIFY }}
+      LAKE_MIRROR: ${{ secrets.LAKE_MIRROR }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -52,6 +54,10 @@ jobs:
         run: lake maintain --keep-days 30
       - name: Check that every file is present
         run: lake check --quick
+      # This also catches a source that has stopped arriving, which no other job would.
+      - name: Report what is wrong
+        if: always()
+        run: lake status --notify
 
   sandboxes:
     if: vars.LAKE_STORAGE != ''

@@ -50,6 +50,8 @@ jobs:
           test -d scripts/lake || : "${DATALAKE_PACKAGE:?Set this repository variable to the git URL or wheel of datalake.}"
           touch constraints.txt
           pip install --constraint constraints.txt "${DATALAKE_PACKAGE:-.}"
+      - name: Install dbt packages
+        run: dbt deps
       - name: Build and test what changed
         run: lake build --target ci
       # Everybody who can see the repository can read the summary, so it has no sample rows.

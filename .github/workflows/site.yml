@@ -52,6 +52,8 @@ jobs:
           test -d scripts/lake || : "${DATALAKE_PACKAGE:?Set this repository variable to the git URL or wheel of datalake.}"
           touch constraints.txt
           pip install --constraint constraints.txt "${DATALAKE_PACKAGE:-.}"
+      - name: Install dbt packages
+        run: dbt deps
       - name: Build the site
         env:
           PGUSER: ${{ secrets.PGUSER }}

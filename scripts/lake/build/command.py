@@ -1,6 +1,7 @@
 """`lake build`: dbt build, less whatever is up to date.
 
-Each way to finish is imported only when the quicker one before it cannot be taken.
+There are three ways to finish: with nothing to do, without dbt, and with dbt. Each is imported
+only when the quicker one before it cannot be taken.
 """
 
 import contextlib
@@ -9,19 +10,20 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from lake.dbt.after_release import releasing
 from lake.ducklake.locks import require_writer
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
-from lake.incremental.run.selection import NOTHING_TO_DO, PlanFile, project_digest
-from lake.settings import Settings
+from lake.incremental.run.plan import NOTHING_TO_DO, NeedsDbt, PlanFile
+from lake.incremental.run.release import Release
+from lake.records.run_records import has_open_failures
+from lake.settings import Lake, Settings
 
 if TYPE_CHECKING:
-    from lake.incremental.link import Link
-
-_SELECTORS = ("-s", "--select", "-m", "--models", "--selector")
+    from lake.dbt.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -31,72 +33,104 @@ def build(
     target: str = "dev",
     args: Sequence[str] = (),
     *,
-    slim: bool = False,
+    slim: bool | None = None,
+    verify: bool = False,
     spark: str | None = None,
 ) -> bool:
     """Builds and tests what has changed. Returns whether it succeeded.
 
     `args` go to dbt, which prints its own log.
-    A `slim` build makes only the models that differ from prod's, and their children.
+    A sandbox takes from prod what it would only compute again. With `slim` it takes all that has
+    prod's code, and with `slim=False` nothing.
+    `verify` compares each table that is updated in place with a full refresh.
     `spark` is the master of a cluster that builds the models that have a `split_by`.
     """
     lake = settings.lake_for(target)
-    # A folder per lake, because dbt parses the whole project again when the target changes.
-    folder = settings.root / "target" / lake.name
+    prepare(lake, slim)
+    plan_file = PlanFile(settings.root, _folder(settings, lake) / "plan.json", [slim, *args])
+    receipt = Receipt(settings, f"build-{lake.name}", (settings.prod, lake), None)
+    with releasing(settings, lake, tidy=True) as release:
+        try:
+            if spark is not None:
+                raise NeedsDbt("the build is on Spark")
+            log.info(_without_dbt(settings, lake, plan_file, receipt, release, verify=verify))
+            release.succeeded = True
+        except NeedsDbt as reason:
+            require_writer(settings, lake)  # Before dbt takes its time to start.
+            log.info(f"Starting dbt: {reason}.")
+        if not release.succeeded:
+            _with_dbt(settings, target, args, slim, spark, release, plan_file, verify=verify)
+        if release.succeeded and release.is_idle and plan_file.key:
+            receipt.write(plan_file.key, release.run_id)
+    return release.succeeded
+
+
+def prepare(lake: Lake, slim: bool | None) -> None:
     if slim and lake.is_prod:
         raise LakeError("--slim compares a sandbox with prod. Use it with --target dev or ci.")
     if slim:
-        from lake.build.slim import deferral_flags
-
         os.environ["LAKE_SLIM"] = "1"  # For dbt_project.yml.
-        select = not any(arg.partition("=")[0] in _SELECTORS for arg in args)
-        args = [*deferral_flags(settings, folder / "prod", select=select), *args]
-    plan = PlanFile(folder / "plan.json", project_digest(settings, args))
-    options = ["--target", target, "--target-path", str(folder), "--no-write-json", *args]
-    if spark is not None:
-        from lake.spark.build import build_on_spark
 
-        return build_on_spark(
-            settings, lake, spark, plan, partial(run_dbt, settings, "build", *options)
-        )
 
-    receipt = Receipt(settings, f"build-{lake.name}", (settings.prod, lake), plan.project)
-    if outcome := receipt.read():
-        log.info(outcome)
-        return True
+def _without_dbt(
+    settings: Settings,
+    lake: Lake,
+    plan_file: PlanFile,
+    receipt: Receipt,
+    release: Release,
+    *,
+    verify: bool,
+) -> str:
+    plan = plan_file.read()
+    if receipt.read() == plan_file.key and not (lake.is_prod and has_open_failures(settings)):
+        return NOTHING_TO_DO
 
     from lake.incremental.link import Link
     from lake.incremental.run.without_dbt import without_dbt
-    from lake.upkeep.small_files import tidy
 
-    links = [Link(settings, lake, writable=False)]
-    if plan.path.exists() and (outcome := without_dbt(links[0], plan, receipt)):
-        log.info(outcome)
+    link = Link(settings, lake, writable=False, profile=plan.profile, verify=verify)
+    return without_dbt(link, plan, release)
+
+
+def _with_dbt(
+    settings: Settings,
+    target: str,
+    args: Sequence[str],
+    slim: bool | None,
+    spark: str | None,
+    release: Release,
+    plan_file: PlanFile,
+    *,
+    verify: bool,
+) -> None:
+    from lake.dbt.request import Request
+    from lake.incremental.run.borrowing import Borrow
+
+    lake = settings.lake_for(target)
+    request = Request(release, plan_file, Borrow.for_build(lake, slim), verify)
+
+    def dbt_build(request: Request, *more: str) -> bool:
+        return run_requested(settings, target, request, "build", *args, *more)
+
+    if spark is None:
+        release.succeeded = dbt_build(request)
     else:
-        require_writer(settings, lake)  # Before dbt takes its time to start.
-        if not _with_dbt(settings, options, plan, links):
-            return False
-    if links[-1].settled_by:
-        receipt.write(NOTHING_TO_DO, links[-1].settled_by)
-    if links[-1].needs_tidying:
-        tidy(settings)
-    return True
+        from lake.spark.build import build_on_spark
+
+        release.succeeded = build_on_spark(settings, lake, spark, request, dbt_build)
 
 
-def _with_dbt(settings: Settings, options: list[str], plan: PlanFile, links: list["Link"]) -> bool:
-    """Adds the run's link to `links`."""
+def run_requested(settings: Settings, target: str, request: "Request", *args: str) -> bool:
+    """Runs a dbt command, given as `args`, on one of the lake's targets."""
+    folder = _folder(settings, settings.lake_for(target))
+    options = ["--target", target, "--target-path", str(folder), "--no-write-json"]
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
     try:
-        from lake.dbt.hooks import running_as
-        from lake.dbt.run import Run
+        from lake.dbt.command import requesting
 
-        def new_run(link: "Link", task: Any, flags: Any) -> Run:
-            links.append(link)
-            return Run(link, task, flags, plan)
-
-        with running_as(new_run):
-            return run_dbt(settings, "build", *options)
+        with requesting(request):
+            return run_dbt(settings, args[0], *options, *args[1:])
     finally:
         gc.freeze()
         gc.enable()
@@ -107,12 +141,16 @@ def run_dbt(settings: Settings, *args: str) -> bool:
     from dbt.cli.exceptions import DbtUsageException
     from dbt.cli.main import dbtRunner
 
-    from lake.dbt import startup
+    from lake.dbt import patches
 
-    startup.shorten()
-    with contextlib.chdir(settings.root):
+    with contextlib.chdir(settings.root), patches.quick_start():
         colors = [] if sys.stderr.isatty() else ["--no-use-colors"]
         result = dbtRunner().invoke([*args, *colors])
     if isinstance(result.exception, DbtUsageException):  # The one error that dbt has not logged.
         raise LakeError(f"{result.exception} See `dbt {args[0]} --help`.")
     return bool(result.success)
+
+
+def _folder(settings: Settings, lake: Lake) -> Path:
+    """One for each lake, because dbt parses the whole project again when the target changes."""
+    return settings.root / "target" / lake.name

@@ -28,7 +28,7 @@ def build(target: str, slim: bool | None, spark: str | None, dbt_flags: tuple[st
       lake build --select fct_orders+
       lake build --target prod
     """
-    slim = target == "ci" if slim is None else slim
+    slim = True if slim is None and target == "ci" else slim
     run_build(load_settings(), target, dbt_flags, slim=slim, spark=spark)
 
 

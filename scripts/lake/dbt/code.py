@@ -1,146 +1,122 @@
-"""A hash, for each node, of everything in the project that decides the SQL it runs."""
+"""Hashes of what a node runs, taken from what dbt has just compiled."""
 
-import json
-import os
 import re
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from lake.incremental.run.selection import digest, env_vars_in
-from lake.sql.parsing import Relation
+from lake.dbt.graph import inputs
+from lake.dbt.observer import BUILT_IN, Observer
+from lake.incremental.run.plan import digest, file_digest
 
-# Jinja that can give other SQL from the same files: the clock, a query, or other nodes.
-_READS_THE_WORLD = re.compile(
-    r"\b(run_started_at|invocation_id|invocation_args_dict|run_query|selected_resources)\b"
-    r"|\b(modules\.datetime|graph\.|flags\.|adapter\.(?!dispatch|quote)|statement\()"
-    r"|\b(get_columns_in_\w+|load_relation|load_cached_relation|py_current_timestring)\b"
-    r"""|env_var\((?!\s*\\?["']\w+\\?["']\s*[,)])"""
-)
-_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_ALWAYS_RUN = ("pre_hook", "post_hook", "full_refresh", "store_failures")
-_BUILT_IN = ("dbt", "dbt_duckdb")
-
-
-def relation_of(node: Any) -> Relation:
-    return Relation.of(node.database, node.schema, node.identifier)
+# These say where and how a node's rows are kept, and not which rows it has.
+_STORAGE_CONFIG = {"materialized", "database", "schema", "alias", "grants", "persist_docs"}
+_STORAGE_CONFIG |= {"target_database", "target_schema", "partitioned_by", "sorted_by"}
+_COSMETIC_CONFIG = {"docs", "tags", "group", "access"}
+# dbt calls these as it builds a relation, but they change no rows.
+_CHANGES_NO_ROWS = re.compile("persist_docs|_comment|grant")
+_DECIDES_VERDICTS = re.compile("materialization_test|get_test_sql|get_limit_subquery_sql")
+_STRING_OR_COMMENT = r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/"
 
 
-class Code:
-    def __init__(self, manifest: Any, config: Any) -> None:
-        self._manifest = manifest
-        self._config = config
-        self._hashes: dict[str, str] = {}
-        self._variables = json.dumps([config.vars.to_dict(), config.cli_vars], default=str)
+class Code(NamedTuple):
+    code: str  # If this is as it was, and so are its inputs, running it again would change nothing.
+    logic: str  # The same, less the names and settings by which a sandbox differs from prod.
+
+
+class Hasher:
+    def __init__(self, task: Any, observer: Observer) -> None:
+        self._task, self._manifest, self._observer = task, task.manifest, observer
+
+    def code_of(self, node: Any, compiled: Any) -> Code:
+        """`compiled` is the node itself, except for a unit test."""
+        config = {k: v for k, v in compiled.config.to_dict().items() if k not in _COSMETIC_CONFIG}
+        sql = getattr(compiled, "compiled_code", None) or ""
+        logic = digest(
+            self._project,
+            self._observer.session,
+            self._logic_of(node, sql),
+            {name: value for name, value in config.items() if name not in _STORAGE_CONFIG},
+            config.get("materialized") in ("table", "view") or config.get("materialized"),
+            _contract(node),
+        )
+        docs = None
+        if config.get("persist_docs") and node.resource_type != "unit_test":
+            docs = node.description, {name: c.description for name, c in node.columns.items()}
+        return Code(digest(logic, sql, config, docs, getattr(node, "relation_name", None)), logic)
+
+    def own_macro_among(self, names: set[str]) -> str | None:
+        """One of these macros, all the project's or a package's, that may have changed rows."""
+        return min((name for name in names if not _CHANGES_NO_ROWS.search(name)), default=None)
 
     @cached_property
-    def hashes(self) -> dict[str, str]:
-        """By node id, for every node that can run."""
-        nodes = [*self._manifest.nodes.values(), *self._manifest.unit_tests.values()]
-        return {
-            node.unique_id: self._hash(node)
-            for node in nodes
-            if node.resource_type not in ("analysis", "operation") and not node.is_ephemeral_model
-        }
+    def runs_tests_its_own_way(self) -> bool:
+        return any(map(_DECIDES_VERDICTS.search, self._overrides))
 
-    def is_repeatable(self, node: Any) -> bool:
-        """Whether the same files always compile to the same SQL, and that SQL is all that runs."""
+    def _logic_of(self, node: Any, sql: str) -> object:
+        if node.resource_type == "seed":
+            # dbt's cache keeps the folder in which the project was first parsed. And dbt's own
+            # checksum of a seed over 1 MiB is only its path.
+            node.root_path = self._task.config.dependencies[node.package_name].project_root
+            return file_digest(Path(node.root_path, node.original_file_path))
         if node.resource_type == "unit_test":
-            return True
-        config = node.config
-        if any(getattr(config, name, None) for name in _ALWAYS_RUN):
-            return False
-        if config.get("sql_header") or config.get("incremental_strategy") == "microbatch":
-            return False
-        if getattr(node, "language", "sql") != "sql":
-            return False
-        if _READS_THE_WORLD.search(" ".join(_JINJA.findall(self._jinja(node)))):
-            return False
-        return all(self.is_repeatable(parent) for parent in self._inlined(node))
+            return self._by_id(self._manifest.expect(node.depends_on.nodes[0]), sql)
+        if node.config.materialized == "incremental":
+            return node.raw_code, self._by_id(node, self._first_run_sql(node))
+        sources = [p.meta for p in inputs(self._manifest, node) if p.resource_type == "source"]
+        return self._by_id(node, sql), sources, not sql and node.raw_code
 
-    def uses_only_built_in_macros(self, node: Any) -> bool:
-        return not self._macros(node) and not any(
-            "test_" in name or "where_subquery" in name for name in self._overrides
-        )
+    def _first_run_sql(self, model: Any) -> str:
+        """An incremental model's SQL for a new table, which is what a new sandbox would run."""
+        if model.language != "sql" or model.config.incremental_strategy == "microbatch":
+            return ""
+        copy = type(model).from_dict(model.to_dict())
+        copy.extra_ctes_injected = False
+        extra = {"is_incremental": lambda: False}
+        compiled = self._task.compiler.compile_node(copy, self._manifest, extra, write=False)
+        return str(compiled.compiled_code)
 
-    def other_parent(self, test: Any) -> Relation | None:
-        """The model that a `relationships` test points to, when it is attached to another."""
-        others = [each for each in self._parents(test) if each.unique_id != test.attached_node]
-        is_plain = re.fullmatch(r"(ref|source)\([^()]*\)", test.test_metadata.kwargs.get("to", ""))
-        if not (is_plain and test.attached_node and len(others) == 1):
-            return None
-        if others[0].is_ephemeral_model:
-            return None
-        return relation_of(others[0])
+    def _by_id(self, node: Any, sql: str) -> str:
+        """For hashing only: the SQL with ids in place of the names that ref() and source() gave."""
+        ids = {p.relation_name: p.unique_id for p in inputs(self._manifest, node)}
+        names = "|".join(map(re.escape, sorted(filter(None, ids), key=len, reverse=True))) or "(?!)"
 
-    def _hash(self, node: Any) -> str:
-        if node.unique_id not in self._hashes:
-            self._hashes[node.unique_id] = digest(self._project, *self._parts(node))
-        return self._hashes[node.unique_id]
+        def by_id(found: re.Match[str]) -> str:
+            is_value = found[0].startswith("'")
+            return found[0] if is_value else re.sub(names, lambda name: ids[name[0]], found[0])
 
-    def _parts(self, node: Any) -> list[Any]:
-        parents = self._parents(node)
-        if node.resource_type == "unit_test":  # Its fixtures take their types from upstream.
-            fixtures = [given.to_dict() for given in node.given], node.expect.to_dict()
-            upstream = [self._hash(each) for each in self.ancestors(node)]
-            return [fixtures, node.overrides and node.overrides.to_dict(), upstream]
-        columns = [column.to_dict() for column in node.columns.values()]
-        if node.resource_type == "source":
-            return [node.relation_name, columns, node.meta]
-        jinja = self._jinja(node)
-        return [
-            node.checksum.checksum,
-            node.relation_name,
-            node.config.to_dict(),
-            node.description,
-            columns,
-            [constraint.to_dict() for constraint in getattr(node, "constraints", [])],
-            jinja,
-            env_vars_in(jinja, os.environ),
-            [(parent.relation_name, getattr(parent, "meta", None)) for parent in parents],
-            [self._hash(parent) for parent in self._inlined(node)],
-        ]
-
-    def _jinja(self, node: Any) -> str:
-        """All the template text that compiling the node can reach."""
-        texts = [node.raw_code, *(macro.macro_sql for macro in self._macros(node))]
-        if metadata := getattr(node, "test_metadata", None):
-            texts.append(json.dumps([metadata.kwargs, node.config.where], default=str))
-        text = "\n".join(texts)
-        return text + self._variables if re.search(r"\bvar\(", text) else text
-
-    def _macros(self, node: Any) -> list[Any]:
-        names = list(node.depends_on.macros)
-        for name in names:
-            names += [m for m in self._manifest.macros[name].depends_on.macros if m not in names]
-        macros = (self._manifest.macros[name] for name in sorted(names))
-        return [macro for macro in macros if macro.package_name not in _BUILT_IN]
+        return re.sub(f"{_STRING_OR_COMMENT}|{names}", by_id, sql, flags=re.DOTALL)
 
     @cached_property
     def _overrides(self) -> dict[str, str]:
-        """The project's macros that dbt may call by itself, and so no node lists."""
+        """The macros that replace dbt's own. Only running a node would show whether it uses one."""
         macros = self._manifest.macros.values()
-        built_in = {macro.name for macro in macros if macro.package_name in _BUILT_IN}
-        built_in |= {"ref", "source", "var"}
+        built_in = {_base_name(macro) for macro in macros if macro.package_name in BUILT_IN}
         return {
-            macro.unique_id: macro.macro_sql
+            # A node that ran any other one is never skipped, so the name is enough.
+            macro.unique_id: macro.macro_sql if _CHANGES_NO_ROWS.search(macro.name) else ""
             for macro in macros
-            if macro.package_name not in _BUILT_IN
-            and (macro.name in built_in or re.search("__|^materialization_", macro.name))
+            if macro.package_name not in BUILT_IN
+            and (_base_name(macro) in built_in or macro.name.startswith("materialization_"))
         }
 
     @cached_property
     def _project(self) -> str:
-        return digest(self._overrides, self._config.on_run_start, self._config.target_name)
+        credentials = self._task.config.credentials
+        options = {**(credentials.config_options or {}), **credentials.settings}
+        # These change how a query runs, and not what it gives.
+        resources = re.compile("threads|memory|temp_directory|s3_|http_|progress")
+        meaningful = {name: value for name, value in options.items() if not resources.search(name)}
+        return digest(self._overrides, meaningful)
 
-    def _parents(self, node: Any) -> list[Any]:
-        ids = [] if node.resource_type == "source" else node.depends_on_nodes
-        return [self._manifest.expect(parent) for parent in sorted(ids)]
 
-    def _inlined(self, node: Any) -> list[Any]:
-        return [parent for parent in self._parents(node) if parent.is_ephemeral_model]
+def _base_name(macro: Any) -> str:
+    return str(macro.name).removeprefix("duckdb__").removeprefix("default__")
 
-    def ancestors(self, node: Any) -> list[Any]:
-        found = self._parents(node)
-        for ancestor in found:
-            found += [p for p in self._parents(ancestor) if not any(p is seen for seen in found)]
-        return found
+
+def _contract(node: Any) -> object:
+    contract = node.config.get("contract")
+    if not (contract and contract.enforced):
+        return None
+    columns = [(c.name, c.data_type, c.quote, c.constraints) for c in node.columns.values()]
+    return columns, node.constraints

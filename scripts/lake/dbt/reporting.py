@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+from dbt.artifacts.schemas.results import TestStatus
+from dbt.artifacts.schemas.run import RunResult
 from dbt_common.events.base_types import EventLevel
 from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
@@ -13,6 +15,7 @@ from dbt_common.exceptions import DbtRuntimeError
 
 from lake.ducklake.connection import Connection
 from lake.errors import describe, is_expected
+from lake.records.run_records import without_values
 from lake.settings import Lake, Settings
 
 _ROWS_SHOWN = 5
@@ -20,7 +23,7 @@ _ROWS_SHOWN = 5
 
 class ToDbtLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        fire_event(Note(msg=record.getMessage()), EventLevel.INFO)
+        fire_event(Note(msg=record.getMessage()), EventLevel.INFO)  # --warn-error ignores it.
 
 
 @contextmanager
@@ -33,11 +36,36 @@ def as_dbt_errors(settings: Settings | None = None) -> Iterator[None]:
     except Exception as error:
         if not is_expected(error):
             raise
-        raise DbtRuntimeError(describe(error, settings)) from None
+        text = describe(error, settings)
+        if settings and isinstance(error, duckdb.Error) and not shows_values(settings):
+            text = without_values(text)
+        raise DbtRuntimeError(text) from None
 
 
-def failing_rows(con: Connection, test: Any) -> str:
+def shows_values(settings: Settings) -> bool:
+    """More people can read a CI log than may read the lake."""
+    env = settings.env
+    is_ci = env.get("CI", "").lower() not in ("", "0", "false")
+    return not is_ci or env.get("LAKE_SHOW_ROWS", "").lower() in ("1", "true", "yes")
+
+
+def result_for(node: Any, status: Any, message: str | None) -> Any:
+    return RunResult(
+        node=node,
+        status=status,
+        timing=[],
+        thread_id="lake",
+        execution_time=0,
+        message=message,
+        adapter_response={"_message": message or "OK"},
+        failures=0 if status == TestStatus.Pass else None,
+    )
+
+
+def failing_rows(con: Connection, settings: Settings, test: Any) -> str:
     """A few of a failed test's rows, taken now because a rollback will remove them."""
+    if not shows_values(settings):
+        return f"The rows that fail {test.name} are not shown in CI. LAKE_SHOW_ROWS=1 shows them."
     try:
         found = con.sql(f"from (\n{test.compiled_code}\n) limit {_ROWS_SHOWN}").select(
             "columns(*)::varchar"
@@ -49,9 +77,9 @@ def failing_rows(con: Connection, test: Any) -> str:
     return "\n  ".join([f"Rows that fail {test.name} (up to {_ROWS_SHOWN}):", *lines])
 
 
-def conclude(lake: Lake, samples: list[str], outcome: str | None) -> None:
-    for sample in samples:
-        fire_event(Note(msg=sample), EventLevel.ERROR)
+def conclude(lake: Lake, problems: list[str], outcome: str | None) -> None:
+    for problem in problems:
+        fire_event(Note(msg=problem), EventLevel.ERROR)
     if outcome:
         fire_event(Note(msg=outcome), EventLevel.INFO)
     elif lake.is_prod:

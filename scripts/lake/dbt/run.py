@@ -1,147 +1,295 @@
 """One dbt command that writes. On prod it is one transaction; a sandbox keeps each good node."""
 
-import json
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import duckdb
 from dbt.artifacts.schemas.results import NodeStatus, RunStatus
 from dbt_common.invocation import get_invocation_id
 
-from lake.dbt import reporting
-from lake.dbt.code import Code
-from lake.dbt.nodes import Nodes, result_for
+from lake.dbt import external, patches, planning, reporting
+from lake.dbt.borrower import Borrower
+from lake.dbt.graph import builds_relation, is_test, runnable_nodes
+from lake.dbt.nodes import Nodes
+from lake.dbt.observer import Observer
+from lake.dbt.owed_tests import OwedTests, owed_tests, run_tests
+from lake.dbt.project_record import record_project, untested_marts
+from lake.dbt.reporting import as_dbt_errors, result_for
+from lake.dbt.request import Request
+from lake.dbt.sources import Sources
+from lake.dbt.stored_failures import StoredFailures
 from lake.ducklake import transactions
+from lake.errors import LakeError
 from lake.incremental.link import Link
+from lake.incremental.profile import Profile
 from lake.incremental.refresh.context import Context
+from lake.incremental.run.borrowing import Borrow
+from lake.incremental.run.plan import NOTHING_TO_DO, Plan, PlannedNode
 from lake.incremental.run.publish import describe_run, publish
-from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile, digest
+from lake.incremental.step import Method
 from lake.records import run_records
-from lake.sql.parsing import Relation
 
-_BUILDS = ("build", "run", "seed", "snapshot")
+BUILDS = ("build", "run", "seed", "snapshot")
+
+log = logging.getLogger(__name__)
 
 
 class Run:
-    """With a `plan`, it passes over nodes that are up to date, tests included.
-
-    `staged` has a hidden table, with the new rows, for each table that Spark has built.
-    """
-
     def __init__(
         self,
         link: Link,
         task: Any,
         flags: Any,
-        plan: PlanFile | None = None,
-        staged: Mapping[Relation, Relation] | None = None,
+        request: Request,
+        observer: Observer,
+        sources: Sources,
     ) -> None:
-        self._plan_file = plan
-        self._link = link
-        self._task = task
-        self._flags = flags
-        self._con = link.con
+        self._link, self._task, self._flags, self._request = link, task, flags, request
+        self._observer, self._sources, self._con = observer, sources, link.con
         self._results: list[Any] = []
-        self._failing_rows: list[str] = []
-        self._doomed = False
+        self._problems: list[str] = []  # for the end of the log
+        self._stored_failures = StoredFailures(link)
+        self._owed = OwedTests()
+        self._external: list[Any] = []
+        self._is_aborted = self._is_finished = self._hooks_wrote = False
         self._outcome: str | None = None
         self._nodes: Nodes | None = None
+        self._borrower: Borrower | None = None
         if link.lake.is_prod:
             self._con.execute("begin")
-        if flags.WHICH in _BUILDS:
-            context = Context(link)
-            self._nodes = Nodes(
-                context, Code(task.manifest, task.config), flags, dict(staged or {})
-            )
+        if self._builds():
+            self._nodes = Nodes(Context(link), task, flags, observer)
+        if self._nodes and request.borrow != Borrow.NOTHING and not self._nodes.forcing_flag:
+            self._borrower = Borrower(self._nodes, task, request.borrow)
+            patches.extend_selection(task, self._borrower.with_needed_parents)
+
+    def run_task(self, with_dbt: Callable[[], Any]) -> Any:
+        task, error = self._task, None
+        try:
+            if self._flags.WHICH == "run-operation":
+                result = with_dbt()
+                self.finish(task.interpret_results(result))
+                return result
+            patches.around(task, "before_run", self._before_nodes)
+            patches.around(task, "after_run", self._after_nodes)
+            patches.show_only_loaded_seeds(task)
+            result = with_dbt()
+            if not self._is_finished:  # dbt takes neither of those steps if nothing is selected.
+                self._outcome, self._request.release.succeeded = "Nothing was selected.", True
+            return result
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            self._close(error)
 
     def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
         node, nodes = runner.node, self._nodes
-        # After an SQL error nothing will be published, and later errors would only echo it.
-        runner.skip |= self._doomed
-        if runner.skip or nodes is None or node.unique_id not in nodes.code.hashes:
-            result = with_dbt()
-        elif self._plan_file and nodes.is_up_to_date(node):
-            result = result_for(node, RunStatus.NoOp, run_records.UP_TO_DATE)
-        else:
-            result = self._build_node(runner, nodes, with_dbt)
-        if result.status == NodeStatus.Error:
-            self._doomed = self._link.lake.is_prod
-        if result.status == NodeStatus.Fail and node.resource_type == "test":
-            self._failing_rows.append(reporting.failing_rows(self._con, result.node))
+        # Once an error has ended prod's transaction, later errors would only echo it.
+        runner.skip |= self._is_aborted
+        is_tracked = builds_relation(node) or is_test(node) or node.is_ephemeral_model
+        if nodes and is_tracked and not runner.skip:
+            patches.intercept(runner, nodes.compile, self._pass_over, self._execute)
+        result = with_dbt()
         self._results.append(result)
+        if result.status in (NodeStatus.Error, NodeStatus.PartialSuccess):
+            self._commit_views()
+        elif node.resource_type == "test" and result.status in ("pass", "warn", "fail"):
+            self._keep_rows(result)
+        if self._link.lake.is_prod and result.status not in (NodeStatus.Success, NodeStatus.NoOp):
+            self._is_aborted = self._link.is_aborted()
+        has_run = not (runner.skip or node.is_ephemeral_model or result.status == NodeStatus.NoOp)
+        if nodes and is_tracked and has_run and not self._is_aborted:
+            nodes.finished(node, result)
         return result
 
     def finish(self, succeeded: bool) -> None:
         """Publishes a run that succeeded. A sandbox also keeps the good part of a failed one."""
-        lake, nodes = self._link.lake, self._nodes
-        if lake.is_prod and not succeeded:
+        link, nodes, request = self._link, self._nodes, self._request
+        self._is_finished = True
+        if link.lake.is_prod and not succeeded:
             return
-        new_code, plan = self._new_manifest(), None
-        if nodes and self._plan_file:
-            if succeeded and self._selection_is_repeatable():
-                self._plan_file.write(nodes.context.changes.existing, plan := self._plan(nodes))
-            if not (new_code or nodes.learned_something):
-                self._outcome = NOTHING_TO_DO if succeeded else None
-                return
-        if not lake.is_prod:
+        if not link.lake.is_prod:
             self._con.execute("begin")
-        if new_code:
-            manifest = self._task.manifest.writable_manifest().to_dict(context={"artifact": True})
-            run_records.save_manifest(self._con, lake, new_code, json.dumps(manifest, default=str))
-        tracking = (nodes.context, nodes.code.hashes) if nodes else (None, None)
-        self._outcome = publish(self._link, self._record(), *tracking, plan=plan)
-
-    def close(self, error: BaseException | None) -> None:
-        """Undoes whatever was not published, and says how things stand."""
-        transactions.roll_back(self._con)
-        lake = self._link.lake
-        if self._outcome is None and lake.is_prod:
-            run_records.record_failed(self._link.settings, self._record(error), self._con)
-        reporting.conclude(lake, self._failing_rows, self._outcome)
-
-    def _build_node(self, runner: Any, nodes: Nodes, with_dbt: Callable[[], Any]) -> Any:
-        execute = runner.execute
-        runner.execute = lambda node, manifest: nodes.execute(node, lambda: execute(node, manifest))
-        if self._link.lake.is_prod:
-            result = with_dbt()
+        changed = nodes is None or record_project(nodes, self._task, succeeded=succeeded)
+        plan = self._plan(nodes) if nodes and request.plan_file and succeeded else None
+        has_news = changed or self._hooks_wrote or (nodes and nodes.learned_something)
+        if has_news or not request.plan_file:
+            self._outcome = publish(
+                link,
+                self._record(),
+                nodes.context if nodes else None,
+                request.release,
+                plan=plan,
+                tests_left_out=self._tests_left_out(),
+            )
         else:
+            self._con.execute("rollback")
+            self._outcome = NOTHING_TO_DO if succeeded else None
+        if plan and request.plan_file:
+            request.plan_file.write(plan)
+        request.release.succeeded = succeeded
+        self._report_success()
+
+    def _builds(self) -> bool:
+        return self._flags.WHICH in BUILDS
+
+    def _before_nodes(self, before_run: Callable[..., Any], adapter: Any, selected: Any) -> Any:
+        for node in runnable_nodes(self._task.manifest).values():
+            is_written = node.unique_id in selected and getattr(node, "is_relational", False)
+            if is_written and node.database.lower() != self._link.lake.alias:
+                raise LakeError(
+                    f'{node.name} has the database "{node.database}", but this target writes only '
+                    f'"{self._link.lake.alias}". Remove that config. Nothing was built.'
+                )
+        self._external = [
+            m for m in external.as_tables(self._task.manifest) if m.unique_id in selected
+        ]
+        status = before_run(adapter, selected)
+        self._note_hook_writes()
+        self._is_aborted = self._link.is_aborted()
+        return status
+
+    def _after_nodes(self, after_run: Callable[..., Any], adapter: Any, results: Any) -> None:
+        """It publishes here, so that dbt does not report success for a commit that then fails."""
+        task, nodes = self._task, self._nodes
+        self._commit_views()
+        if nodes and self._link.lake.is_prod and task.interpret_results(task.node_results):
+            ran = {result.node.unique_id for result in self._results}
+            self._owed = owed_tests(task, self._flags, ran, nodes.context.changes.existing)
+            run_tests(task, self._owed.to_run)
+        if not self._is_aborted:
+            after_run(adapter, results)
+            self._note_hook_writes()
+        with as_dbt_errors(self._link.settings):
+            self.finish(task.interpret_results(task.node_results))
+
+    def _note_hook_writes(self) -> None:
+        writes = self._observer.take_hook_writes()
+        # Without hooks, it is only dbt's own `create schema if not exists`.
+        has_hooks = any(r.node.resource_type == "operation" for r in self._task.node_results)
+        self._hooks_wrote |= has_hooks and bool(writes)
+        if self._nodes:
+            self._nodes.record_side_writes(writes)
+
+    def _pass_over(self, node: Any) -> Any:
+        """The result of a compiled node that need not run or be logged, or else None."""
+        nodes, borrower = self._nodes, self._borrower
+        assert nodes is not None
+        self._hooks_wrote |= bool(nodes.compiled[node.unique_id].usage.writes)
+        if borrower and (prods := borrower.counterpart(node)):
+            with as_dbt_errors(self._link.settings):
+                borrower.take(node, prods)
+            return result_for(node, RunStatus.NoOp, Method.AS_IN_PROD.value)
+        may_skip = self._request.plan_file or any(node is test for test in self._owed.to_run)
+        if may_skip and nodes.is_up_to_date(node):
+            return result_for(node, RunStatus.NoOp, run_records.UP_TO_DATE)
+        return None
+
+    def _execute(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
+        nodes = self._nodes
+        assert nodes is not None
+        with as_dbt_errors(self._link.settings):
+            if self._link.lake.is_prod:
+                return nodes.execute(node, with_dbt)
+            self._commit_views()
             self._con.execute("begin")
             cache = nodes.context.cache.copy()
-            result = with_dbt()
-            self._con.execute("rollback" if result.status == NodeStatus.Error else "commit")
-            if result.status == NodeStatus.Error:
+            try:
+                result = nodes.execute(node, with_dbt)
+                if result.status in (NodeStatus.Error, NodeStatus.PartialSuccess):
+                    raise LakeError("A batch failed; see above. None of the batches was kept.")
+                self._con.execute("commit")
+            except BaseException:
+                transactions.roll_back(self._con)
                 nodes.context.cache = cache  # The rollback has dropped what the node added.
-        nodes.finished(runner.node, result)
-        return result
+                raise
+            return result
+
+    def _commit_views(self) -> None:
+        if self._borrower:
+            self._borrower.views.commit()
+
+    def _keep_rows(self, result: Any) -> None:
+        link = self._link
+        if link.lake.is_prod and result.node.is_relational:
+            self._stored_failures.copy(result.node)
+        if result.status == NodeStatus.Fail:
+            self._problems.append(reporting.failing_rows(self._con, link.settings, result.node))
+
+    def _tests_left_out(self) -> list[str]:
+        return [*self._owed.excluded, *self._owed.premature]
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if self._owed.excluded:
+            warnings.append(f"The command's flags left out {len(self._owed.excluded)} tests.")
+        if self._owed.premature:
+            count = len(self._owed.premature)
+            warnings.append(f"{count} tests must wait for models that were not selected.")
+        if self._link.lake.is_prod and (marts := untested_marts(self._task.manifest)):
+            warnings.append(
+                "These marts are views over landing tables, so they show each load before it is "
+                f"tested: {', '.join(marts)}. Materialize them as tables to prevent that."
+            )
+        return warnings
+
+    def _report_success(self) -> None:
+        link = self._link
+        if self._borrower and (taken := self._borrower.taken):
+            models = sum(code is not None for code in taken.values())
+            log.info(f"{models} models and {len(taken) - models} tests are as in prod.")
+        for warning in self._warnings() if self._nodes else []:
+            log.warning(warning)
+        if link.lake.is_prod and self._flags.WHICH != "run-operation":
+            results, known = self._record().results, runnable_nodes(self._task.manifest)
+            run_records.record_success(link.settings, results, known, self._con)
+        if link.lake.is_prod and self._nodes:
+            external.write_files(self._task, self._external)
 
     def _plan(self, nodes: Nodes) -> Plan:
-        ran = (result.node.unique_id for result in self._results)
-        has_hooks = any(n.resource_type == "operation" for n in self._task.manifest.nodes.values())
-        options = self._flags.WARN_ERROR_OPTIONS
-        warnings_fail = self._flags.WARN_ERROR or (options and options.error)
+        task, taken = self._task, self._borrower.taken if self._borrower else {}
+        planned, needs_dbt = [], planning.why_dbt_is_needed(task, self._flags)
+        for node_id, compiled in nodes.compiled.items():
+            code, logic = compiled.code or (None, None)
+            as_in_prod = logic if node_id in taken else None
+            probes = list(dict.fromkeys(compiled.usage.probes))
+            planned.append(PlannedNode(node_id, taken.get(node_id, code), probes, as_in_prod))
+            if compiled.usage.moving and not needs_dbt:
+                needs_dbt = f"the Jinja of {compiled.node.name} {compiled.usage.moving}"
+        if self._external and self._link.lake.is_prod:
+            needs_dbt = f"{self._external[0].name} is an external model"
+        if self._request.borrow == Borrow.UNCHANGED:
+            needs_dbt = "the build is slim"
         return Plan(
-            codes={name: nodes.code.hashes[name] for name in ran if name in nodes.code.hashes},
-            can_replay=not (has_hooks or warnings_fail or self._flags.WRITE_JSON),
+            nodes=planned,
+            places=planning.places_read(task.config, self._flags),
+            env_vars=sorted(planning.env_vars_read(task) | self._observer.env_vars),
+            sources=self._sources.looked_for,
+            profile=Profile() if needs_dbt else self._link.profile,  # It may hold secrets.
+            tests_left_out=self._tests_left_out(),
+            warnings=self._warnings(),
+            needs_dbt=needs_dbt,
         )
 
-    def _selection_is_repeatable(self) -> bool:
-        """Whether the same files and flags always select the same nodes."""
-        outside = ("STATE", "DEFER", "EMPTY", "SAMPLE", "FULL_REFRESH", "STORE_FAILURES")
-        return not any(getattr(self._flags, name, None) for name in outside)
-
-    def _new_manifest(self) -> str | None:
-        """A hash of the project's code, if prod now reflects all of it and did not before."""
-        if self._nodes is None or not self._link.lake.is_prod:
-            return None
-        hashes, states = self._nodes.code.hashes, self._nodes.context.nodes.states
-        built = (name for name in hashes if not name.startswith(("test.", "unit_test.")))
-        if any(name not in states or states[name].code != hashes[name] for name in built):
-            return None
-        code = digest(hashes)
-        return (
-            None if code == run_records.saved_manifest(self._con, self._link.lake, "code") else code
-        )
+    def _close(self, error: BaseException | None) -> None:
+        """Undoes whatever was not published, and says how things stand."""
+        link = self._link
+        transactions.roll_back(self._con)
+        failed = (result.node for result in self._results if result.status == NodeStatus.Error)
+        notes = [*self._problems, self._sources.advice(failed)]
+        if self._outcome is None and link.lake.is_prod:
+            run_records.record_failed(link.settings, self._record(error), self._con)
+            # The storage may be the very thing that failed.
+            with suppress(duckdb.Error, LakeError, OSError):
+                notes.append(self._stored_failures.commit())
+        reporting.conclude(link.lake, [note for note in notes if note], self._outcome)
 
     def _record(self, error: BaseException | None = None) -> run_records.RunRecord:
+        hooks = getattr(self._task, "node_results", [])
+        failed_hooks = [r for r in hooks if r.thread_id == "main" and r.status == NodeStatus.Error]
         results = [
             run_records.NodeResult(
                 node_id=result.node.unique_id,
@@ -150,14 +298,14 @@ class Run:
                 failures=result.failures,
                 seconds=round(result.execution_time, 3),
             )
-            for result in self._results
+            for result in (*self._results, *failed_hooks)
+            if not result.node.is_ephemeral_model or result.status == NodeStatus.Error
         ]
         cause = "Interrupted" if isinstance(error, KeyboardInterrupt) else str(error or "")
-        command = f"dbt {self._flags.WHICH}"
         return describe_run(
             self._link.settings,
             get_invocation_id(),
-            command,
+            f"dbt {self._flags.WHICH}",
             results,
             run_records.without_values(cause),
         )

@@ -1,51 +1,87 @@
-"""Finds each source table: in the developer's sandbox if they landed it there, else in prod."""
+"""Finds each source's table: in the sandbox if it was landed or built there, or else in prod."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
-import duckdb
-
-from lake.errors import LakeError
+from lake.dbt import patches
+from lake.dbt.graph import builds_relation, inputs, relation_of
 from lake.incremental.link import Link
+from lake.incremental.staleness.timeline import Timeline
 from lake.sql.parsing import Relation
 from lake.sql.quoting import ident
 
-
-def prefer_sandbox(link: Link, manifest: Any) -> None:
-    if link.lake.is_prod or link.lake not in link.attached:
-        return
-    found = link.con.execute(
-        "select schema_name, table_name from duckdb_tables() where database_name = 'sandbox'"
-    ).fetchall()
-    landed = {Relation.of("sandbox", schema, name) for schema, name in found}
-    for source in _landed_sources(manifest.sources.values()):
-        if Relation.of("sandbox", source.schema, source.identifier) in landed:
-            source.database = "sandbox"
-            source.relation_name = ident("sandbox", source.schema, source.identifier)
+_LAKES = ("sandbox", "datalake")
 
 
-def require(link: Link, manifest: Any, selected: Iterable[str]) -> None:
-    """Says what to run if a selected node needs a table that has not landed."""
-    needed = set(selected)
-    for node_id in needed & manifest.nodes.keys():
-        needed.update(manifest.nodes[node_id].depends_on_nodes)
-    missing = []
-    for source in _landed_sources(manifest.sources[n] for n in needed & manifest.sources.keys()):
-        try:
-            link.con.sql(f"from {ident(source.database, source.schema, source.identifier)}")
-        except duckdb.CatalogException:
-            missing.append(f"{source.schema}.{source.identifier}")
-    if missing:
-        raise LakeError(
+class Sources:
+    def __init__(self, link: Link, task: Any) -> None:
+        """Points the manifest's sources at their tables. One that has none is left as it is."""
+        self._link, self._manifest = link, task.manifest
+        self.looked_for: dict[tuple[str, ...], bool] = {}  # and whether each table was there
+        sources = [each for each in task.manifest.sources.values() if _is_a_table(each)]
+        self._locate(each for each in sources if each.database.lower() in _LAKES)
+
+        def locate_others() -> None:
+            """Such as `database: raw`, in a project that comes from another warehouse."""
+            if others := [each for each in sources if each.database.lower() not in _LAKES]:
+                names = link.con.execute("select lower(database_name) from duckdb_databases()")
+                attached = {name for (name,) in names.fetchall()}
+                self._locate(each for each in others if each.database.lower() not in attached)
+
+        def after_hooks(before_run: Callable[..., Any], *args: Any) -> Any:
+            status = before_run(*args)  # An on-run-start hook may attach a database.
+            if not link.is_aborted():
+                locate_others()
+            return status
+
+        if hasattr(task, "before_run"):
+            patches.around(task, "before_run", after_hooks)
+        else:
+            locate_others()
+
+    def advice(self, failed_nodes: Iterable[Any]) -> str | None:
+        """What to run, if those nodes read a table that has not landed."""
+        missing = {
+            f"{source.schema}.{source.identifier}"
+            for node in failed_nodes
+            for source in inputs(self._manifest, node)
+            if source.resource_type == "source" and _is_a_table(source)
+            if source.database.lower() in _LAKES
+            if relation_of(source) not in self._existing | self._built
+        }
+        if not missing:
+            return None
+        return (
             f"Nothing has landed yet in {', '.join(sorted(missing))}. "
             "Run `lake load PATH` on your files, or `lake demo` for the example data."
         )
 
+    def _locate(self, sources: Iterable[Any]) -> None:
+        for source in sources:
+            if self._link.lake.is_prod and source.database == self._link.lake.alias:
+                continue
+            for database in _LAKES[self._link.lake.is_prod :]:
+                table = relation_of(source)._replace(database=database)
+                if table not in self._built:
+                    self.looked_for[table] = table in self._existing
+                if table in self._built or table in self._existing:
+                    source.database = database
+                    source.relation_name = ident(database, source.schema, source.identifier)
+                    break
 
-def _landed_sources(sources: Iterable[Any]) -> list[Any]:
-    return [
-        source
-        for source in sources
-        if source.database in ("datalake", "sandbox")
-        and "external_location" not in {**source.source_meta, **source.meta, **source.config.meta}
-    ]
+    @cached_property
+    def _existing(self) -> set[Relation]:
+        link = self._link
+        return {name for lake in link.attached for name in Timeline(link.con, lake, None).relations}
+
+    @cached_property
+    def _built(self) -> set[Relation]:
+        """Some projects declare their seeds as sources."""
+        return {relation_of(n) for n in self._manifest.nodes.values() if builds_relation(n)}
+
+
+def _is_a_table(source: Any) -> bool:
+    meta = {**source.source_meta, **source.meta, **source.config.meta}
+    settings = {*meta, *source.config.to_dict()}
+    return bool(source.database) and not settings & {"external_location", "plugin"}

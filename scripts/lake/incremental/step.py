@@ -12,7 +12,8 @@ class Method(StrEnum):
     COMPARED_ROWS = "compared all rows"  # recompute everything, and write the rows that differ
     ALL_ROWS = "all rows"  # empty the table, and fill it again
     TEST_CHANGES = "tested changes"  # run a test on the rows that have changed, where it can be
-    WITH_DBT = "with dbt"  # compile the node, and let dbt run it whole
+    AS_IN_PROD = "as in prod"  # in a sandbox: a view of prod's table, or a test that passed there
+    WITH_DBT = "run by dbt"  # as plain dbt would: a table is replaced, and a test reads every row
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
-"""`lake build --spark`: a rehearsal that stages the large models, then a run that adopts them."""
+"""`lake build --spark`: one run that fills the large tables, then one that publishes them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from lake.dbt.request import Request
 from lake.ducklake import stages
 from lake.ducklake.locks import writer_turn
-from lake.incremental.run.selection import PlanFile
 from lake.settings import Lake, Settings
 from lake.spark.cluster import connect
 from lake.sql.parsing import Relation
 
 
 def build_on_spark(
-    settings: Settings, lake: Lake, master: str, plan: PlanFile, dbt_build: Callable[..., bool]
+    settings: Settings, lake: Lake, master: str, request: Request, dbt_build: Callable[..., bool]
 ) -> bool:
+    """`dbt_build` takes a request, and any more flags for dbt."""
     staged: dict[Relation, Relation] = {}
     # Loads wait too, so that both runs read the same rows.
     with (
@@ -21,12 +23,8 @@ def build_on_spark(
         stages.cleared_after(settings),
         writer_turn(settings, lake, "all"),
     ):
-        from lake.dbt.hooks import running_as
-        from lake.dbt.run import Run
-        from lake.spark.first_pass import Rehearsal
+        from lake.spark.first_pass import FirstPass, SecondPass
 
-        with running_as(partial(Rehearsal, cluster=cluster, staged=staged)):
-            if not dbt_build("--quiet"):
-                return False
-        with running_as(partial(Run, plan=plan, staged=staged)):
-            return dbt_build()
+        first = Request(new_run=partial(FirstPass, cluster=cluster, staged=staged))
+        second = replace(request, new_run=partial(SecondPass, staged=staged))
+        return dbt_build(first, "--quiet") and dbt_build(second)

@@ -11,15 +11,18 @@ from typing import Any
 
 from dbt.artifacts.schemas.results import RunStatus
 
-from lake.dbt.code import relation_of
-from lake.dbt.nodes import Nodes, result_for, storable
+from lake.dbt.ducklake_limits import constraint_checks, keep_big_integers_exact, storable
+from lake.dbt.graph import ancestors, relation_of
+from lake.dbt.nodes import Nodes
+from lake.dbt.recipes import model_recipe
+from lake.dbt.reporting import result_for
 from lake.dbt.run import Run
 from lake.ducklake import stages
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.metadata import current_snapshot
 from lake.ducklake.transactions import transaction
-from lake.incremental.link import Link
+from lake.errors import LakeError
 from lake.incremental.refresh import table_refresh
 from lake.incremental.refresh.split import Split
 from lake.spark import models
@@ -31,25 +34,37 @@ from lake.sql.quoting import ident
 log = logging.getLogger(__name__)
 
 
-class Rehearsal(Run):
-    def __init__(
-        self, link: Link, task: Any, flags: Any, cluster: Cluster, staged: dict[Relation, Relation]
-    ) -> None:
-        super().__init__(link, task, flags)
+class FirstPass(Run):
+    def __init__(self, *args: Any, cluster: Cluster, staged: dict[Relation, Relation]) -> None:
+        super().__init__(*args)
         assert self._nodes is not None
-        self._nodes = _StagingNodes(self._nodes.context, self._nodes.code, flags, staged)
-        self._nodes.cluster = cluster
-        large = [node for node in task.manifest.nodes.values() if _opts_in(node)]
-        needed = (each for node in large for each in (node, *self._nodes.code.ancestors(node)))
-        self._needed = {node.unique_id for node in needed}
+        if self._link.profile.settings:
+            raise LakeError(
+                "Spark's executors would not have the profile's settings, and could give other "
+                "rows. Remove them from profiles.yml, or build without --spark. Nothing was built."
+            )
+        self._nodes = _StagingNodes(self._nodes.context, self._task, self._flags, self._observer)
+        self._nodes.cluster, self._nodes.staged = cluster, staged
+        manifest = self._task.manifest
+        large = [key for key, node in manifest.nodes.items() if _opts_in(node)]
+        self._needed = {*large, *ancestors(manifest, large)}
 
     def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
         if runner.node.unique_id in self._needed or runner.node.is_ephemeral_model:
             return super().run_node(runner, with_dbt)
         return result_for(runner.node, RunStatus.NoOp, None)
 
-    def finish(self, succeeded: bool) -> None:
-        self._outcome = "The large models are staged." if succeeded else None
+    def _after_nodes(self, after_run: Callable[..., Any], adapter: Any, results: Any) -> None:
+        self._is_finished = True
+        if self._task.interpret_results(results):
+            self._outcome = "The large models are staged."
+
+
+class SecondPass(Run):
+    def __init__(self, *args: Any, staged: dict[Relation, Relation]) -> None:
+        super().__init__(*args)
+        assert self._nodes is not None
+        self._nodes.staged = staged
 
 
 class _StagingNodes(Nodes):
@@ -59,8 +74,8 @@ class _StagingNodes(Nodes):
         if not _opts_in(node) or self.is_up_to_date(node):
             return super()._model(node, with_dbt)
         context, link = self.context, self.context.link
-        self._keep_big_integers_exact(node)
-        split = table_refresh.declared_split(context, self._recipe(node))
+        keep_big_integers_exact(context.inspector, node)
+        split = table_refresh.declared_split(context, model_recipe(node))
         assert split is not None
         table = relation_of(node)
         hidden = table._replace(name=stages.new_name())
@@ -76,7 +91,7 @@ class _StagingNodes(Nodes):
         self.staged[table] = hidden
         # For the models that follow. A new attachment is not bound by this transaction's start.
         attach(link.con, link.settings, link.lake, snapshot=snapshot, alias=hidden.name)
-        self._drop(table)
+        self.drop(node)
         rows = hidden._replace(database=hidden.name)
         link.con.execute(f"create view {table.sql} as from {rows.sql}")
         log.info(f"Spark built {node.name}: {_summary(costs)}")
@@ -123,7 +138,7 @@ def _summary(costs: list[TaskCost]) -> str:
 
 
 def _opts_in(node: Any) -> bool:
-    """A model with hooks or a header stays on the driver, where they run."""
+    """A model with hooks, a header or constraints stays on the driver, where they run."""
     config = node.config
     return bool(
         node.resource_type == "model"
@@ -131,4 +146,5 @@ def _opts_in(node: Any) -> bool:
         and config.materialized == "table"
         and config.meta.get("split_by")
         and not (config.pre_hook or config.post_hook or config.get("sql_header"))
+        and not constraint_checks(node)
     )

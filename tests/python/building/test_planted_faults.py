@@ -76,7 +76,7 @@ def test_rows_that_a_model_lost_fail_the_reconciliation(shop, target):
 def test_a_model_built_without_its_tests_is_tested_by_the_next_build(shop):
     with lake.connect(project=shop.root, write=True) as con:
         con.execute(FAULTS["order_total_is_subtotal_plus_tax"])
-    shop.dbt("run", "--target", "prod")
+    shop.dbt("run", "--target", "prod", "--exclude", "resource_type:test")
     output = shop.lake("build", "--target", "prod", ok=False).output
     assert "Rows that fail order_total_is_subtotal_plus_tax" in output
 

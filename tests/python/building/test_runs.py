@@ -118,8 +118,10 @@ def test_hooks_and_python_models_are_inside_the_transaction(prod):
     before = prod.snapshot()
     assert_unpublished(prod, prod.dbt("build", "--target", "prod", ok=False), before)
 
-    prod.dbt("run", "--target", "prod")
+    prod.dbt("run", "--target", "prod", "--exclude", "fails")
     assert (prod.snapshot(), prod.rows(BOTH)) == (before + 1, [(2, 2)])
+    note = prod.value(f"select commit_extra_info from snapshots() where snapshot_id > {before}")
+    assert json.loads(note)["tests_left_out"] == ["test.datalake.fails"]
 
 
 @pytest.mark.parametrize(

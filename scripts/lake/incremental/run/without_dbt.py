@@ -3,87 +3,134 @@
 import logging
 import time
 import uuid
-from collections.abc import Mapping
 from dataclasses import replace
 
 import duckdb
 
 from lake.ducklake import transactions
 from lake.ducklake.locks import writer_turn
-from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
 from lake.incremental.data_tests import shortcuts
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.link import Link
 from lake.incremental.refresh.context import Context
+from lake.incremental.run import probes
+from lake.incremental.run.borrowing import Borrow, Lender
+from lake.incremental.run.plan import NOTHING_TO_DO, NeedsDbt, Plan, PlannedNode
 from lake.incremental.run.publish import describe_run, publish
-from lake.incremental.run.selection import NOTHING_TO_DO, Plan, PlanFile
+from lake.incremental.run.release import Release
 from lake.incremental.run.steps import choose_step, needs_dbt, run_refresh
 from lake.incremental.staleness.node_state import NodeState
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method
-from lake.records.run_records import UP_TO_DATE, NodeResult
+from lake.records.run_records import UP_TO_DATE, NodeResult, has_open_failures
+from lake.sql.parsing import Relation
 
 log = logging.getLogger(__name__)
 
 
-def without_dbt(link: Link, plan: PlanFile, receipt: Receipt) -> str | None:
-    """Does the whole build and says how it went, if no code and no table's shape has changed."""
+def without_dbt(link: Link, plan: Plan, release: Release) -> str:
+    """Does the whole build, and says how it went. If it raises NeedsDbt, it has changed nothing."""
     with duckdb.connect() as con:
-        link.connect(con)
+        try:
+            link.connect(con)
+        except duckdb.Error:
+            if not (plan.profile.extensions or plan.profile.settings):
+                raise
+            raise NeedsDbt("the profile's extensions or settings need it") from None
+        if link.lake.is_prod and has_open_failures(link.settings, con):
+            raise NeedsDbt("an earlier build failed")
         con.execute("begin")
-        context = Context(link)
-        known = plan.read(context.changes.existing)
-        stale = known and _stale_nodes(context, known.codes)
-        con.execute("rollback")
-        if stale == []:
-            receipt.write(NOTHING_TO_DO)
+        if _is_up_to_date(Context(link), plan, release):
             return NOTHING_TO_DO
-        if not (known and stale and known.can_replay):
-            return None
+        con.execute("rollback")
         with writer_turn(link.settings, link.lake, "build"):
             try:
                 link.reopen_to_write()
-                return _replay(link, known)
+                return _replay(link, plan, release)
             finally:
-                con.close()  # Before the turn ends: a duckdb catalog is locked until then.
+                con.close()  # Before the write lock goes: a duckdb catalog is locked until then.
 
 
-def _stale_nodes(context: Context, codes: Mapping[str, str]) -> list[NodeState] | None:
-    """The nodes that may have to run, or None if any needs dbt. It uses up the context."""
-    stale = []
-    for node_id, code in codes.items():
-        level = context.nodes.staleness(node_id, code).level
+def _is_up_to_date(context: Context, plan: Plan, release: Release) -> bool:
+    """Looks ahead without the write lock. The context cannot be used for a run afterwards."""
+    _check_inputs(context, plan)
+    is_up_to_date = True
+    for node_id, code in plan.codes.items():
+        level, reason = context.nodes.staleness(node_id, code)
         if level == Level.NONE:
             continue
         if needs_dbt(context, node_id, level):
-            return None
-        stale.append(state := context.nodes.states[node_id])
-        if state.relation:
-            context.wrote(state.relation, Level.ROWS)
-    return stale
+            raise NeedsDbt(f"{_name(node_id)} must run ({reason})")
+        is_up_to_date = False
+        if relation := context.nodes.states[node_id].relation:
+            context.wrote(relation, Level.ROWS)
+    if is_up_to_date:
+        _check_probes(context, *plan.nodes, of_columns=True)
+        _check_probes(context, *plan.nodes, of_columns=False)
+        asked = (probe for node in plan.nodes for probe in node.probes)
+        release.is_idle = all(map(probes.asks_only_for_columns, asked))
+    return is_up_to_date
 
 
-def _replay(link: Link, plan: Plan) -> str | None:
-    """Runs the stale nodes and publishes. None means that nothing was done, and dbt should run."""
+def _check_inputs(context: Context, plan: Plan) -> None:
+    """Each source must mean the same table, and prod must still have what a sandbox took."""
+    for name, existed in plan.sources.items():
+        if (Relation(*name) in context.changes.existing) != existed:
+            raise NeedsDbt(f"the source table {'.'.join(name)} has come or gone")
+    if borrowed := {node.node_id: node.as_in_prod for node in plan.nodes if node.as_in_prod}:
+        lender = Lender(context.link, Borrow.CURRENT)
+        for node_id, logic in borrowed.items():
+            if lender.counterpart(node_id, logic) is None:
+                raise NeedsDbt(f"{_name(node_id)} is no longer as in prod")
+
+
+def _check_probes(context: Context, *nodes: PlannedNode, of_columns: bool) -> None:
+    """Columns need checking only once, since a run without dbt changes none. Rows it changes."""
+    asked = {
+        probe: node.node_id
+        for node in nodes
+        for probe in node.probes
+        if probes.asks_only_for_columns(probe) == of_columns
+    }
+    for probe, node_id in asked.items():
+        try:
+            holds = probes.all_hold(context.con, [probe])
+        except duckdb.Error:
+            holds = False
+        if not holds:
+            raise NeedsDbt(f"a query in the Jinja of {_name(node_id)} has another answer")
+
+
+def _replay(link: Link, plan: Plan, release: Release) -> str:
+    """Runs the stale nodes, and publishes."""
     # Only the lake's files are read here, and they never change. DuckDB would ask S3 for each scan.
     link.con.execute("set global validate_external_file_cache = 'NO_VALIDATION'")
     link.con.execute("begin")
     try:
-        context = Context(link)
-        try:
-            results = [_run(context, node_id, code) for node_id, code in plan.codes.items()]
-        except (duckdb.Error, LakeError):
-            log.info("That did not go through. Starting dbt, for its full report.")
-            return None
+        context, results = Context(link), []
+        _check_inputs(context, plan)
+        _check_probes(context, *plan.nodes, of_columns=True)
+        for node in plan.nodes:
+            _check_probes(context, node, of_columns=False)
+            try:
+                results += [_run(context, node.node_id, node.code)] if node.code else []
+            except (duckdb.Error, LakeError):
+                raise NeedsDbt(f"{_name(node.node_id)} failed, and dbt will report on it") from None
         done = [result for result in results if result.status != "no-op"]
         log.info("%d ran, %d were up to date.", len(done), len(results) - len(done))
+        for warning in plan.warnings:
+            log.warning(warning)
         if all(result.status == "warn" for result in done):
             return NOTHING_TO_DO
         run = describe_run(link.settings, str(uuid.uuid4()), "lake build", results)
-        return publish(link, run, context, plan=plan)
+        return publish(link, run, context, release, plan=plan, tests_left_out=plan.tests_left_out)
     finally:
         transactions.roll_back(link.con)
+
+
+def _name(node_id: str) -> str:
+    return node_id.split(".")[2]
 
 
 def _run(context: Context, node_id: str, code: str) -> NodeResult:
@@ -91,7 +138,7 @@ def _run(context: Context, node_id: str, code: str) -> NodeResult:
     if step.method == Method.SKIP:
         return NodeResult(node_id, "no-op", UP_TO_DATE, None, 0)
     if step.method == Method.WITH_DBT:
-        raise LakeError("Another writer has changed more than rows.")
+        raise NeedsDbt(f"{_name(node_id)} must run ({step.reason})")
     state = context.nodes.states[node_id]
     recipe, failures = state.recipe, None
     if recipe.kind == "table":

@@ -30,7 +30,13 @@ class LakeChanges:
         self.written: dict[Relation, Write] = {}
 
     def record_write(self, relation: Relation, write: Write) -> None:
+        if earlier := self.written.get(relation):  # Neither write's rows are the whole change.
+            write = Write(max(earlier.level, write.level))
         self.written[relation] = write
+
+    def created_in(self, relation: Relation) -> int:
+        """The snapshot that made a relation which existed when the run began."""
+        return self._timelines[relation.database].relations[relation][1]
 
     def was_view(self, relation: Relation) -> bool:
         """Whether it was a view when the run began."""
@@ -42,7 +48,7 @@ class LakeChanges:
         return is_untouched and not self.was_view(relation)
 
     def since(self, relation: Relation, reader: NodeState, *, is_built: bool) -> RelationChange:
-        """What was committed to a relation after `reader` last ran. `is_built` if dbt makes it."""
+        """What was committed to a relation after `reader` last ran. `is_built` if dbt builds it."""
         mark = reader.marks.get(relation.database)
         if mark is None or relation.database not in self._timelines:
             return RelationChange(Level.SHAPE)

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import duckdb
-
 from lake.ducklake.connection import Connection
-from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.incremental.staleness.timeline import Mark
+from lake.records.built import materialized
+from lake.records.tables import rows_of, table_name
 from lake.settings import Lake
 from lake.sql.parsing import Relation
 from lake.sql.quoting import literals
@@ -30,6 +29,7 @@ class Recipe:
     columns: Sequence[str] = ()  # its column, and for `relationships` the parent's
     parent: Sequence[str] | None = None  # for `relationships`, the parent relation
     only_warns: bool = False
+    tested: Relation | None = None  # for a built-in test that reads all of one table or view
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class NodeState:
     """A model, seed or snapshot that was built, or a test that passed or warned."""
 
     node_id: str
-    code: str  # a hash of everything in the project that decides its SQL
+    code: str  # a hash of its compiled SQL and its config
     recipe: Recipe
     relation: Relation | None
     reads: tuple[Relation, ...]
@@ -45,6 +45,10 @@ class NodeState:
     warned: bool = False
     run: str = ""  # the last run to build it, or to find it up to date
     marks: dict[str, Mark] = field(default_factory=dict)  # by database, what that run read
+    logic: str = ""  # like `code`, but the same in prod and in a sandbox
+    materialized: str = ""  # as dbt names it, with "seed" and "snapshot"; "" if it is not known
+    impurity: str = ""  # why it is not pure, such as "it has a hook"
+    borrowed: bool = False  # in a sandbox: it has the rows of prod's table or view
 
     @property
     def view_sql(self) -> str | None:
@@ -61,26 +65,40 @@ def unique_tests(states: Mapping[str, NodeState], relation: Relation) -> dict[st
 
 
 def load_states(con: Connection, lake: Lake) -> dict[str, NodeState]:
-    try:
-        rows = con.execute(f"select state from {_table(lake)}").fetchall()
-    except duckdb.CatalogException:
-        return {}
-    stored = (json.loads(text) for (text,) in rows)
-    # A node whose record is in a later release's form counts as never built.
-    states = (_from_stored(each) for each in stored if each.get("version", 1) <= _STORED_VERSION)
-    return {state.node_id: state for state in states}
+    return load_with_orphans(con, lake)[0]
 
 
-def save_states(con: Connection, lake: Lake, states: Iterable[NodeState]) -> None:
-    table = _table(lake)
+def load_with_orphans(con: Connection, lake: Lake) -> tuple[dict[str, NodeState], list[NodeState]]:
+    """An orphan is the last state of a table or view that no node of the project builds now."""
+    states, orphans = {}, []
+    for (text,) in rows_of(con, lake, "nodes", "select state from {}"):
+        stored = json.loads(text)
+        # A node whose record is in a later release's form counts as never built.
+        if stored.get("version", 1) > _STORED_VERSION:
+            continue
+        if stored.get("orphan"):
+            orphans.append(_from_stored(stored))
+        else:
+            states[stored["node_id"]] = _from_stored(stored)
+    return states, orphans
+
+
+def save_states(
+    con: Connection, lake: Lake, states: Iterable[NodeState], orphans: Iterable[NodeState]
+) -> None:
+    table = table_name(lake, "nodes")
     con.execute(f"create table if not exists {table} (node_id varchar, state varchar)")
     con.execute(f"delete from {table}")
-    if rows := [f"({literals([each.node_id, json.dumps(_to_stored(each))])})" for each in states]:
+    stored = [*map(_to_stored, states), *(_to_stored(each) | {"orphan": True} for each in orphans)]
+    if rows := [f"({literals([each['node_id'], json.dumps(each)])})" for each in stored]:
         con.execute(f"insert into {table} values {', '.join(rows)}")
 
 
 def _to_stored(state: NodeState) -> dict[str, Any]:
-    """These keys are part of the lake's format. To change one, raise `_STORED_VERSION`."""
+    """These keys are part of the lake's format. To change one, raise `_STORED_VERSION`.
+
+    `lake.records.built` reads some of them too.
+    """
     recipe = state.recipe
     return {
         "version": _STORED_VERSION,
@@ -95,6 +113,7 @@ def _to_stored(state: NodeState) -> dict[str, Any]:
             "columns": recipe.columns,
             "parent": recipe.parent,
             "only_warns": recipe.only_warns,
+            "tested": recipe.tested,
         },
         "relation": state.relation,
         "reads": state.reads,
@@ -102,6 +121,10 @@ def _to_stored(state: NodeState) -> dict[str, Any]:
         "warned": state.warned,
         "run": state.run,
         "marks": state.marks,
+        "logic": state.logic,
+        "materialized": state.materialized,
+        "impurity": state.impurity,
+        "borrowed": state.borrowed,
     }
 
 
@@ -119,6 +142,7 @@ def _from_stored(stored: Mapping[str, Any]) -> NodeState:
             columns=recipe["columns"],
             parent=recipe["parent"],
             only_warns=recipe["only_warns"],
+            tested=Relation(*recipe["tested"]) if recipe.get("tested") else None,
         ),
         relation=stored["relation"] and Relation(*stored["relation"]),
         reads=tuple(Relation(*parts) for parts in stored["reads"]),
@@ -126,8 +150,8 @@ def _from_stored(stored: Mapping[str, Any]) -> NodeState:
         warned=stored["warned"],
         run=stored["run"],
         marks={database: (mark[0], mark[1]) for database, mark in stored["marks"].items()},
+        logic=stored.get("logic", ""),
+        materialized=materialized(stored),
+        impurity=stored.get("impurity", ""),
+        borrowed=stored.get("borrowed", False),
     )
-
-
-def _table(lake: Lake) -> str:
-    return f"{lake.alias}.{INTERNAL_SCHEMA}.nodes"

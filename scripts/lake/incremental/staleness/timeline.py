@@ -10,7 +10,7 @@ from lake.ducklake.metadata import current_snapshot, metadata
 from lake.settings import Lake
 from lake.sql.parsing import Relation
 
-# A snapshot's id and time. The time tells a restored or recreated lake from the one that was read.
+# A snapshot's id and time. After a restore, the same id can name another snapshot.
 Mark = tuple[int, str]
 
 _ROW_CHANGES = {"inserted_into_table", "deleted_from_table", "inlined_insert", "inlined_delete"}
@@ -97,7 +97,8 @@ class Timeline:
         later = {n: self._snapshots.get(n) for n in range(start + 1, self.head + 1)}
         first = self._snapshots.get(start)
         following = later.get(start + 1)
-        # Once the mark has expired, the run's own commit right after it can stand in.
+        # If the marked snapshot has expired, finding the run's own commit right after it also
+        # shows that this is the history that the run read.
         anchored = first.time == time if first else following and following.invocation_id == run
         if not anchored:
             return RelationChange(Level.SHAPE)
@@ -116,7 +117,8 @@ class Timeline:
             repacked |= bool(edits and kinds & _REPACKING)
         if not edits:
             return RelationChange(Level.NONE)
-        # The feed needs the files of the snapshot before, and compaction blurs what it reports.
+        # The change feed needs the files of the snapshot before the first edit. After a compaction
+        # it no longer reports exactly which rows changed.
         traceable = edits[0] - 1 in self._snapshots and not repacked
         return RelationChange(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
 

@@ -1,0 +1,159 @@
+"""One dbt command on a lake's profile: its write lock, its connection, and its run."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+from dbt.adapters.factory import get_adapter
+from dbt_common.invocation import get_invocation_id
+
+from lake.dbt import patches
+from lake.dbt.after_release import releasing
+from lake.dbt.observer import Observer
+from lake.dbt.plugin import Plugin, profile_of
+from lake.dbt.reporting import ToDbtLog, as_dbt_errors
+from lake.dbt.request import Request
+from lake.dbt.run import BUILDS, Run
+from lake.dbt.sources import Sources
+from lake.ducklake.locks import held_turn, writer_turn
+from lake.errors import LakeError, describe
+from lake.incremental.link import Link
+from lake.incremental.run.borrowing import Borrow
+from lake.incremental.run.publish import describe_run
+from lake.records import run_records, side_files
+from lake.settings import Lake, Settings, load_settings
+
+_WRITERS = (*BUILDS, "clone", "run-operation")
+_request: Request | None = None
+
+
+@contextmanager
+def requesting(request: Request) -> Iterator[None]:
+    """Applies to the dbt commands that this process runs in the block."""
+    global _request
+    _request = request
+    try:
+        yield
+    finally:
+        _request = None
+
+
+def refuse_if_requested(profile: Any) -> None:
+    """For a profile that is not a lake's. Plain dbt may use one; `lake build` may not."""
+    if _request:
+        raise LakeError(
+            f'The target "{profile.target_name}" of the profile "{profile.profile_name}" does not '
+            "use the lake: it has no plugin lake.dbt.plugin. Run `lake init .` to add the lake's "
+            "profile, or check DBT_PROFILES_DIR. Nothing was built."
+        )
+
+
+@contextmanager
+def take_over(context: click.Context) -> Iterator[None]:
+    """Lasts from when dbt has read the profile until its command ends."""
+    profile, flags = context.obj["profile"], context.obj["flags"]
+    with as_dbt_errors():
+        settings = load_settings(Path(context.obj["project"].project_root))
+        lake = settings.lake_for(profile.target_name)
+        _refuse_unsafe(context.command.name, flags, lake)
+    # With more, runs fail and can corrupt the lake (duckdb/ducklake#1248, #1404).
+    profile.threads = 1
+    if not lake.is_prod:
+        profile.credentials.schema = lake.name
+    log = logging.getLogger("lake")
+    if not log.handlers:
+        log.addHandler(ToDbtLog())
+        log.setLevel(logging.INFO)
+    with ExitStack() as stack:
+        request = _request
+        if request is None and flags.WHICH in _WRITERS:
+            request = Request(stack.enter_context(releasing(settings, lake, tidy=False)))
+        command = _Command(settings, lake, flags, request or Request())
+        stack.enter_context(patches.quick_start())
+        stack.enter_context(patches.around_tasks(command.run_task, command.run_node))
+        stack.enter_context(patches.reporting_jinja(command.observer))
+        try:
+            yield
+        except Exception as error:
+            command.record_early_failure(getattr(error, "exception", error))
+            raise
+
+
+class _Command:
+    def __init__(self, settings: Settings, lake: Lake, flags: Any, request: Request) -> None:
+        self.observer = Observer()
+        self._settings, self._lake, self._flags, self._request = settings, lake, flags, request
+        self._run: Run | None = None
+
+    def run_node(self, runner: Any, with_dbt: Callable[[], Any]) -> Any:
+        return self._run.run_node(runner, with_dbt) if self._run else with_dbt()
+
+    def run_task(self, task: Any, with_dbt: Callable[[], Any]) -> Any:
+        request = self._request
+        link = self.observer.link = Link(
+            self._settings,
+            self._lake,
+            writable=_writes(task, self._flags),
+            profile=profile_of(task.config.credentials),
+            at_last_build=bool(self._flags.DEFER) or request.borrow == Borrow.UNCHANGED,
+            verify=request.verify,
+        )
+        with as_dbt_errors(self._settings), self._connected(link, task):
+            sources = Sources(link, task)
+            if not (link.writable or request.new_run):
+                return with_dbt()
+            new_run = request.new_run or Run
+            self._run = run = new_run(link, task, self._flags, request, self.observer, sources)
+            return run.run_task(with_dbt)
+
+    def record_early_failure(self, error: BaseException) -> None:
+        """Records a build of prod that failed before its run began, as on a parse error."""
+        settings, which = self._settings, self._flags.WHICH
+        if self._run or not self._lake.is_prod or which not in BUILDS:
+            return
+        if side_files.is_writer(settings):
+            cause = run_records.without_values(describe(error, settings))
+            run = describe_run(settings, get_invocation_id(), f"dbt {which}", [], cause)
+            run_records.record_failed(settings, run)
+
+    @contextmanager
+    def _connected(self, link: Link, task: Any) -> Iterator[None]:
+        with ExitStack() as stack:
+            # A Spark build holds the lock itself, for both of its runs.
+            if link.writable and not held_turn(link.lake):
+                stack.enter_context(writer_turn(link.settings, link.lake, "build"))
+            # dbt-duckdb keeps its connection between commands, which would keep the lakes attached.
+            DuckDBConnectionManager.close_all_connections()
+            stack.callback(DuckDBConnectionManager.close_all_connections)
+            Plugin.observer = self.observer
+            stack.callback(setattr, Plugin, "observer", None)
+            adapter = get_adapter(task.config)
+            with adapter.connection_named("master"):
+                adapter.connections.get_thread_connection().handle  # noqa: B018 - it opens lazily
+            stack.callback(link.con.close)
+            yield
+
+
+def _writes(task: Any, flags: Any) -> bool:
+    if flags.WHICH != "test":
+        return flags.WHICH in _WRITERS
+    nodes = task.manifest.nodes.values()
+    return any(
+        node.resource_type == "operation" or (node.resource_type == "test" and node.is_relational)
+        for node in nodes
+    )
+
+
+def _refuse_unsafe(command: str | None, flags: Any, lake: Lake) -> None:
+    if command == "retry":
+        raise LakeError(
+            "`dbt retry` is not supported: on prod it would leave out the nodes that were rolled "
+            "back. Run `lake build`, which repeats only what is not up to date."
+        )
+    partial = getattr(flags, "EMPTY", False) or getattr(flags, "SAMPLE", None)
+    if partial and lake.is_prod and flags.WHICH in _WRITERS:
+        raise LakeError("--empty and --sample would publish partial marts. Use --target dev or ci.")
