@@ -15,21 +15,21 @@ from dbt_common.clients import jinja
 from dbt_common.dataclass_schema import dbtClassMixin
 
 import lake.cli
-import lake.dbt.hooks
+import lake.dbt.command
 import lake.incremental.run.without_dbt
 import lake.loading.job  # noqa: F401
-from lake.dbt import startup
+from lake.dbt import patches
 
 # Fills the caches that dbt would fill again in each run.
-startup.shorten()
-for folder in dbt.include.__path__:
-    for file in Path(folder).rglob("*.sql"):
-        blocks = {"macro", "materialization", "test"}
-        for block in jinja.extract_toplevel_blocks(file.read_text().strip(), blocks, False):
-            jinja.parse(block.full_block)
-for module in (model_config, nodes, unparsed):
-    for each in vars(module).values():
-        if isinstance(each, type) and issubclass(each, dbtClassMixin) and is_dataclass(each):
-            each.json_schema()
+with patches.quick_start():
+    for folder in dbt.include.__path__:
+        for file in Path(folder).rglob("*.sql"):
+            blocks = {"macro", "materialization", "test"}
+            for block in jinja.extract_toplevel_blocks(file.read_text().strip(), blocks, False):
+                jinja.parse(block.full_block)
+    for module in (model_config, nodes, unparsed):
+        for each in vars(module).values():
+            if isinstance(each, type) and issubclass(each, dbtClassMixin) and is_dataclass(each):
+                each.json_schema()
 
 gc.freeze()

@@ -23,7 +23,7 @@ other: {target: a, outputs: {a: {type: postgres}}}
 @pytest.fixture
 def theirs(tmp_path):
     project = Project(tmp_path / "their project", {"HOME": str(tmp_path)})
-    project.write("dbt_project.yml", "name: shop\nprofile: shop\n")
+    project.write("dbt_project.yml", "name: shop\nprofile: shop\nmodels: {+materialized: table}")
     project.write("models/lowest.sql", "from (values (1), (null)) t(n) order by n limit 1")
     return project
 
