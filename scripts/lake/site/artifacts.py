@@ -1,17 +1,18 @@
 """dbt's manifest and catalog of prod, with paths and secrets taken out."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from lake.build.command import run_dbt
 from lake.ducklake.connection import Connection
 from lake.health.privacy import Redactor
-from lake.incremental.run.selection import env_vars_in
 from lake.settings import PROD, Settings
 from lake.sql.quoting import ident, literal
 
 Json = dict[str, Any]
+_ENV_VAR = re.compile(r"""env_var\(\s*\\?["'](\w+)""")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def generate(settings: Settings) -> Artifacts | None:
     if not run_dbt(settings, "docs", "generate", *options, "--no-send-anonymous-usage-stats"):
         return None
     text = (folder / "manifest.json").read_text(encoding="utf-8")
-    redact = Redactor(settings, env_vars_in(text, settings.env))
+    redact = Redactor(settings, _ENV_VAR.findall(text))
     manifest = redact(json.loads(text))
     catalog = redact(json.loads((folder / "catalog.json").read_bytes()))
     for artifact in (manifest, catalog):

@@ -90,6 +90,8 @@ def _traces(
     if node["language"] != "sql":
         raise UntraceableError("it is a Python model")
     found = trace_model(node["compiled_code"], names, lambda sql: con.sql(sql).columns)
+    if "*" in found:
+        raise UntraceableError("it selects * from something whose columns are not known")
     traces = {}
     for position, name in enumerate(names[own] if is_built else found):
         # sqlglot numbers a column that has no alias, where DuckDB names it for its expression.
