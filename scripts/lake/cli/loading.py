@@ -16,9 +16,14 @@ from lake.settings import Settings, load_settings
 from lake.text import counted
 
 if TYPE_CHECKING:
-    from lake.loading import LoadReport
+    from lake.loading import LandingTable, LoadReport
 
 _LISTED = 10
+_MODES = {
+    "merge": "a file holds new and changed rows, matched by key",
+    "replace": "a file is the whole table",
+    "append": "a file holds only new rows",
+}
 
 
 @main.command()
@@ -133,6 +138,20 @@ def _print_report(report: "LoadReport") -> None:
     metavar="[TABLE=]CHAR",
     help="If it is not a comma, semicolon, tab or bar. Repeatable.",
 )
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    metavar="[TABLE=]MODE",
+    help="merge, replace or append, in place of the proposed mode. Repeatable.",
+)
+@click.option(
+    "--set",
+    "options",
+    multiple=True,
+    metavar="[TABLE.]SETTING=VALUE",
+    help="How to read the files: sheet, header, quote, escape or extra_rows. Repeatable.",
+)
 def add_source(name: str, paths: tuple[str, ...], **options: Any) -> None:
     """Read files, and write a source and staging models for them in models/staging/NAME.
 
@@ -141,29 +160,35 @@ def add_source(name: str, paths: tuple[str, ...], **options: Any) -> None:
       lake add-source crm exports/ --key contacts=email
     """
     from lake.loading import add_source
+    from lake.loading.formats.known import format_names
 
-    with _progress() as progress:
-        progress("Reading the files")
-        source = add_source.add_source(load_settings(), name, paths, **options)
-    _say_some([f"{path} is not a data file, and was left out." for path in source.passed_over])
+    say("Reading the files")
+    ask = _ask_mode if sys.stdin.isatty() and sys.stderr.isatty() else None
+    source = add_source.add_source(load_settings(), name, paths, ask=ask, **options)
+    left_out = f"is not a data file that lake reads ({format_names()}), and was left out."
+    _say_some([f"{path} {left_out}" for path in source.passed_over])
+    _say_some([notice for each in source.proposals for notice in each.notices])
     print_table(
         ["table", "mode", "key", "files", "rows", "columns"],
         [
-            (t.name, t.mode, ", ".join(t.key), each.files, each.rows, len(t.columns))
+            (t.name, t.mode, ", ".join(t.key), each.files, each.found.rows, len(t.columns))
             for each in source.proposals
             for t in [each.table]
         ],
     )
     for each in source.proposals:
-        for column, value in each.doubts.items():
+        for column, value in each.found.doubts.items():
             say(
                 printable(f"{each.table.name}.{column} stays text, because {value} is ambiguous ")
                 + "or does not fit. To type it, set data_type, "
                 "and date_format or decimal_separator."
             )
-        if not each.table.key:
-            effect = "replace its rows" if each.table.mode == "replace" else "add to its rows"
-            say(f"{each.table.name} has no key, so each new file will {effect}.")
+        if each.is_assumed:
+            table = each.table
+            say(
+                printable(f"{table.name}: the files leave the mode open, so {table.mode} is ")
+                + f"assumed ({_MODES[table.mode]}). Choose with --mode, or in the YAML."
+            )
     say(f"Wrote {counted(len(source.written), 'file')}. Review {source.written[0]}, then run:")
     say(printable(f"  lake load {shlex.join(paths)} --source {name} && lake build"))
 
@@ -201,6 +226,14 @@ def erase(table: str, keys: tuple[str, ...], **options: Any) -> None:
             f"Committed as snapshot {erased.snapshot}. The next build carries it to the marts. "
             "Earlier snapshots hold the rows until `lake maintain` expires them."
         )
+
+
+def _ask_mode(table: "LandingTable") -> str:
+    modes = [mode for mode in _MODES if table.key or mode != "merge"]
+    say(printable(f"What will each new file of {table.name} be?"))
+    for mode in modes:
+        say(f"  {mode:8} {_MODES[mode]}")
+    return str(click.prompt("Mode", table.mode, type=click.Choice(modes), err=True))
 
 
 @contextmanager

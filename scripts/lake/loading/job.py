@@ -13,8 +13,8 @@ from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.locks import writer_turn
 from lake.loading.check.batches import NotClean
+from lake.loading.check.checked import Checked
 from lake.loading.check.currencies import check_currencies
-from lake.loading.check.rows import Checked
 from lake.loading.check.verdict import judge
 from lake.loading.declare.tables import LandingTable, Stamp
 from lake.loading.files.file import File

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from lake.ducklake.connection import Connection
-from lake.loading.check.rows import PACKING, POSITION, UNDECLARED, Checked, Part, check
+from lake.loading.check.checked import PACKING, POSITION, UNDECLARED, Checked, Part
+from lake.loading.check.rows import check
 from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.files.file import File
 from lake.loading.files.workspace import Workspace

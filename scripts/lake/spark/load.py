@@ -10,7 +10,8 @@ from lake.ducklake import stages
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
 from lake.ducklake.transactions import transaction
-from lake.loading.check.rows import Checked, check
+from lake.loading.check.checked import Checked
+from lake.loading.check.rows import check
 from lake.loading.declare.tables import LandingTable, Stamp
 from lake.loading.files.file import File
 from lake.loading.files.workspace import Workspace, new_workspace

@@ -5,7 +5,7 @@ import gzip
 import pytest
 from load_kit import refusal
 
-from lake.loading import landing_tables
+from lake.loading import landing_tables, load
 from lake.loading.add_source import add_source
 from lake.project.init import init
 from support import Project
@@ -22,7 +22,7 @@ EXPORTS = {
     "events.jsonl.gz": gzip.compress(b'{"id": 1, "props": {"a": 1}}\n{"id": 2}\n'),
     f"{HOSTILE}.csv": 'id,{{ 1/0 }},"a""; drop table t; --",select,{% raw %},_file\n'
     "1,{{ 1/0 }},'); drop,x,=1+1,f\n",
-    "notes.xlsx": "PK",
+    "notes.docx": "PK",
 }
 
 
@@ -38,7 +38,7 @@ def test_from_an_empty_project_to_a_tested_source(tmp_path):
     init(project.root, empty=True)
     for name, content in EXPORTS.items():
         project.write(f"my exports/{name}", content)
-    assert "notes.xlsx is not a data file" in project.lake("add-source", "crm", "my exports").stderr
+    assert "notes.docx is not a data file" in project.lake("add-source", "crm", "my exports").stderr
     # A developer tries it in their sandbox first, before anything has landed in prod.
     project.lake("load", "my exports", "--target", "dev")
     project.lake("build")
@@ -76,7 +76,11 @@ def test_types_are_safe_for_the_whole_file(project):
         "zip": ("12345", "54321", "varchar"),
         "late_time": ("2025-01-01", "2025-01-01T09:00:00Z", "timestamp"),
         "unsettled": ("03/04/2026", "04/03/2026", "varchar"),
-        "flag": ("true", "", "boolean"),
+        "flag": ("true", "false", "boolean"),
+        "country": ("no", "", "varchar"),
+        "user_id": ("1.0", "2.0", "bigint"),
+        "choices": ("3", '"1,2"', "varchar"),
+        "barcode": ("4006381333931", "4.00638E+12", "varchar"),
     }
     common, last, kinds = zip(*usual.values(), strict=True)
     text = "\n".join(map(",".join, [usual, *[common] * 21_000, last]))
@@ -114,3 +118,61 @@ def test_nothing_is_overwritten(project):
     (project.root / "models/marts/stg_new__a.sql").unlink()
     proposed(project, {})
     assert "already uses the name" in refusal(proposed, project, {})
+
+
+def test_what_the_files_prove_is_written_down_for_the_next_one(project):
+    head = "day;amount;note;n\n"
+    proposed(project, {"a_1.csv": head + "25.03.2026;1.200,50;x;\\N\n01.04.2026;3;y;4\n"})
+    load(project.settings, [project.write("a_2.csv", head + "03.04.2026;1.200;\\N;1\n")])
+    assert project.rows("select day::text, amount::text, note from landing_new.a") == [
+        ("2026-04-03", "1200.00", None)
+    ]
+
+
+def numbered(first, last, day=False):
+    return "id,v\n" + "".join(
+        f"{n},{f'2026-03-{n:02}' if day else 'a'}\n" for n in range(first, last)
+    )
+
+
+def test_keys_and_modes_follow_the_evidence(project):
+    files = {
+        "snapshot_2026-03-01.csv": numbered(1, 20),
+        "snapshot_2026-03-02.csv": numbered(2, 22),
+        "window_mar_2026.csv": numbered(1, 20, day=True),
+        "window_apr_2026.csv": numbered(2, 21, day=True),
+        "changes_1.csv": "id,v\n1,a\n2,a\n",
+        "changes_2.csv": "id,v\n1,b\n3,a\n",
+        "north/sales.csv": "id,v\n1,a\n",
+        "south/sales.csv": "id,v\n1,b\n",
+        "twice_1.csv": "id,v\n1,a\n1,a\n",
+        "chosen.csv": numbered(1, 3),
+        "parts.json": '[{"id": "1.10", "v": "no"}, {"id": "1.1", "v": "yes"}]',
+    }
+    asked = []
+
+    def ask(table):
+        asked.append(table.name)
+        return table.mode
+
+    tables = proposed(project, files, modes=["chosen=append"], ask=ask)
+    assert {name: (table.mode, *table.key) for name, table in tables.items()} == {
+        "snapshot": ("replace", "id"),
+        "window": ("merge", "id"),
+        "changes": ("merge", "id"),
+        "sales": ("append",),
+        "twice": ("append",),
+        "chosen": ("append",),
+        "parts": ("merge", "id"),
+    }
+    assert sorted(asked) == ["parts", "sales", "twice", "window"]
+    assert {column.data_type for column in tables["parts"].columns} == {"varchar"}
+
+
+def test_a_row_of_units_is_refused_until_a_setting_decides(project):
+    files = {"a.csv": "site,depth\n,metres\nx,1.5\ny,2.5\n", "b.csv": "7,x\n8,y\n"}
+    assert "may be an extra header" in refusal(proposed, project, files)
+    proposed(project, files, options=["a.extra_rows=skip", "b.header=false"])
+    load(project.settings, [project.root / "in"])
+    assert project.rows("select sum(depth) from landing_new.a") == [(4,)]
+    assert project.rows("select sum(column_1) from landing_new.b") == [(15,)]

@@ -27,6 +27,8 @@ EXACT = {
         " +7 ": "7",
         "007": "7",
         "1.2e3": "1200",
+        "1e+05": "100000",
+        "1.2345E+04": "12345",
         "3.00": "3",
         "1,234,567": "1234567",
         "12,34,567": "1234567",
@@ -69,6 +71,7 @@ EXACT = {
 }
 LOSSY = {
     "integer": ["1.75", "2147483648", "1e-1", "0x1F", "1_000", "12,34", "1 2", "true", "NaN", "-"],
+    "bigint": ["4.00638E+12", "4E+12", "1.23E+05", "4.00638e+12"],
     "utinyint": ["-1", "256"],
     "decimal(5,2)": ["1.0051", "1000.00", "1e-3", "5%", "1.2.3", "inf"],
     "double": ["9007199254740993", "0.12345678901234567890", "1e999"],
@@ -150,3 +153,34 @@ def test_two_currencies_are_not_one_column(project):
 def test_a_word_for_null_is_declared(project):
     assert "`null_values`" in refusal(values_read, project, "integer", ["N/A"])
     assert values_read(project, "integer", ["N/A", "1"], null_values=["N/A"]) == [None, "1"]
+
+
+def test_a_leading_zero_in_an_integer_key_is_refused(project):
+    assert "leading zero" in refusal(read, project, "id\n012\n", {"id": "integer"}, mode="merge")
+
+
+def test_a_zone_abbreviation_is_read_only_if_it_has_one_meaning(project):
+    def moment(zone, **options):
+        pattern, value = "%Y-%m-%d %H:%M %Z", f"2026-07-04 10:00 {zone}"
+        return values_read(project, "timestamp", [value], timestamp_format=pattern, **options)[0]
+
+    assert "`time_zones: {BST" in refusal(moment, "BST", max_rejects=1)
+    assert moment("BST", time_zones={"BST": "+01:00"}) == "2026-07-04 09:00:00"
+    assert moment("Europe/London") == "2026-07-04 09:00:00"
+    assert moment("EST") == "2026-07-04 15:00:00"
+
+
+def test_epochs(project):
+    def moments(unit, *values):
+        return values_read(project, "timestamp", values, timestamp_format=unit)
+
+    assert moments("epoch_s", "1772618400.5", "-1") == [
+        "2026-03-04 10:00:00.5",
+        "1969-12-31 23:59:59",
+    ]
+    assert moments("epoch_ms", "1772618400123") == ["2026-03-04 10:00:00.123"]
+    assert "epoch_s" in refusal(moments, "epoch_s", "1772618400123")
+    found = read(
+        project, '{"v": 1772618400}', {"v": "timestamp"}, "t.json", timestamp_format="epoch_s"
+    )
+    assert found.rows == [("2026-03-04 10:00:00",)]

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -89,6 +90,17 @@ def test_s3_past_the_first_page_of_a_listing(project, bucket):
     assert len(load(project.settings, [f"{url}/in"]).unmatched) == 1001
     assert landed(project, "id, _file") == [(1, f"{url}/in/t 1.csv"), (2, f"{url}/in/t+2.csv.gz")]
     assert load(project.settings, [f"{url}/in/t*"]).snapshot is None
+
+
+def test_a_zip_on_s3(project, bucket):
+    url, put = bucket
+    declare(project)
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("t.csv", "id,name\n1,a\n")
+    put("day.zip", stream.getvalue())
+    load(project.settings, [url])
+    assert landed(project, "id, _file") == [(1, f"{url}/day.zip/t.csv")]
 
 
 def test_an_s3_object_that_is_replaced_or_missing_is_refused(project, bucket):

@@ -106,7 +106,7 @@ def test_a_large_file_is_hashed_as_it_lands_and_its_copy_is_skipped(project):
 
     deliver(project, {"t.csv": HEAD + GOOD * 9 + '5" nail,,,2\n'})
     assert landed(project, "distinct note") == [('5" nail',), ("a",)]
-    assert "line 29" in refusal(deliver, project, {"t_bad.csv": HEAD + GOOD * 9 + "a,b,,1\n"})
+    assert "line 29" in refusal(deliver, project, {"t_2.csv": HEAD + GOOD * 9 + "a,b,,1\n"})
 
 
 @pytest.mark.parametrize("n", ["2", "2.0"])

@@ -1,8 +1,9 @@
 """`lake add-source`: proposes tables for files, and writes their source and staging models."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from lake.ducklake.connection import new_connection
@@ -10,9 +11,10 @@ from lake.errors import LakeError
 from lake.loading.add_source import source_files
 from lake.loading.add_source.file_groups import group_files
 from lake.loading.add_source.proposal import Proposal, propose
-from lake.loading.declare.options import reading_of
-from lake.loading.declare.tables import LandingTable, plain_name
+from lake.loading.declare.options import READING, reading_of
+from lake.loading.declare.tables import MODES, LandingTable, plain_name
 from lake.loading.faults import ending_with, printable
+from lake.loading.files.file import File
 from lake.loading.files.search import find_files
 from lake.loading.files.workspace import new_workspace
 from lake.loading.formats.known import format_names, is_supported
@@ -39,15 +41,32 @@ def add_source(
     keys: Sequence[str] = (),
     encodings: Sequence[str] = (),
     delimiters: Sequence[str] = (),
+    modes: Sequence[str] = (),
+    options: Sequence[str] = (),
+    ask: Callable[[LandingTable], str] | None = None,
 ) -> NewSource:
-    """Each of `keys`, `encodings` and `delimiters` is for all tables, or starts with `TABLE=`."""
+    """Each of `keys`, `encodings`, `delimiters` and `modes` is for all tables, or starts with
+    `TABLE=`. Each of `options` is `[TABLE.]SETTING=VALUE`. `ask` chooses a mode that is open."""
+    given = {"encoding": [*encodings], "delimiter": [*delimiters]}
+    for option in options:
+        place, _, value = option.partition("=")
+        table_name, _, setting = place.rpartition(".")
+        if setting not in READING or not value:
+            raise LakeError(f"--set takes [TABLE.]SETTING=VALUE for: {', '.join(READING)}.")
+        given.setdefault(setting, []).append(f"{table_name}={value}" if table_name else value)
     folder = _new_folder(settings, name)
-    files = find_files(settings, paths)
-    usable = [file for file in files if is_supported(file) and file.stem.lower() != "readme"]
+    with ending_with(_UNWRITTEN):
+        files = find_files(settings, paths)
+    usable = [file for file in files if _is_data(file)]
     if not usable:
         raise LakeError(f"There is no data file there. lake reads {format_names()}. {_UNWRITTEN}")
 
     def blank(table: str) -> LandingTable:
+        own: dict[str, object] = {
+            setting: value != "false" if setting == "header" else value
+            for setting, values in given.items()
+            for value in _for_table(values, table)[:1]
+        }
         return LandingTable(
             source=name,
             schema=f"landing_{name}",
@@ -55,13 +74,8 @@ def add_source(
             mode="append",
             key=(),
             columns=(),
-            **reading_of(
-                {
-                    "delimiter": next(iter(_for_table(delimiters, table)), None),
-                    "encoding": next(iter(_for_table(encodings, table)), None),
-                }
-            ),
-            declared_in="this command's options",
+            declared_in="this command's --set",
+            **reading_of(own),
         )
 
     with (
@@ -75,7 +89,7 @@ def add_source(
             propose(con, workspace, table, own, _for_table(keys, table.name))
             for table, own in groups.items()
         ]
-    _check_options(proposals, keys, [*keys, *encodings, *delimiters])
+    _check_options(proposals, keys, [*keys, *modes, *chain(*given.values())])
     matched, _ = match_files([*groups], usable)
     for table, own in groups.items():
         if strays := set(own).difference(matched.get(table, ())):
@@ -83,8 +97,26 @@ def add_source(
                 f"The name of {printable(min(file.path for file in strays))} does not tell its "
                 f"table from the others. Rename it. {_UNWRITTEN}"
             )
+    for each in proposals:
+        _settle_mode(each, _for_table(modes, each.table.name), ask)
     written = _write(settings, folder, source_files.files(proposals))
-    return NewSource(proposals, written, [file.path for file in files if file not in usable])
+    return NewSource(proposals, written, [file.path for file in files if not _is_data(file)])
+
+
+def _settle_mode(
+    proposal: Proposal, given: Sequence[str], ask: Callable[[LandingTable], str] | None
+) -> None:
+    table = proposal.table
+    mode = given[0] if given else ask(table) if ask and proposal.is_assumed else None
+    if mode is None:
+        return
+    if mode not in MODES:
+        raise LakeError(f'There is no mode "{mode}". Use one of: {", ".join(MODES)}. {_UNWRITTEN}')
+    if mode == "merge" and not table.key:
+        raise LakeError(f"Mode merge needs a key: add --key {table.name}=COLUMN. {_UNWRITTEN}")
+    # An append table keeps repeated keys, so a `unique` test on its key would fail.
+    proposal.table = replace(table, mode=mode, key=() if mode == "append" else table.key)
+    proposal.is_assumed = False
 
 
 def _new_folder(settings: Settings, name: str) -> Path:
@@ -99,6 +131,10 @@ def _new_folder(settings: Settings, name: str) -> Path:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise LakeError(f"{folder} already exists. Choose another name. {_UNWRITTEN}")
     return folder
+
+
+def _is_data(file: File) -> bool:
+    return is_supported(file) and file.stem.lower() != "readme"
 
 
 def _split(option: str) -> tuple[str, str]:

@@ -1,37 +1,35 @@
 """Reads one table's files in full, and proposes its columns, key and mode."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
-from lake.loading.add_source import kinds
-from lake.loading.add_source.file_groups import is_numbered
-from lake.loading.check import values
+from lake.loading.add_source.columns import Columns, Survey, good_rows
 from lake.loading.check.batches import Batch, NotClean, batches, reading
-from lake.loading.declare import types
-from lake.loading.declare.tables import Column, LandingTable, Spelling, plain_name
-from lake.loading.faults import quoted
+from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.files.file import File
+from lake.loading.files.labels import Label, label_of, without_copy_marks
 from lake.loading.files.workspace import Workspace
-from lake.loading.formats.known import format_of
-from lake.loading.formats.layouts import Delivery, text_rows
+from lake.loading.formats.layouts import Delivery
 from lake.loading.formats.opening import Opener
+from lake.loading.select.ranks import rank
 from lake.sql.duplicates import may_repeat
 
-_FAILURES_PER_ROUND = 100
 _FILLER = re.compile(r"(_(export|extract|dump|data|list|table|all|final))+$")
+_COMPARED_FILES = 8  # the newest ones
 
 
 @dataclass
 class Proposal:
     table: LandingTable
     files: int
-    rows: int = 0
-    filled: list[str] = field(default_factory=list)  # the columns that no row leaves empty
-    doubts: dict[str, str] = field(default_factory=dict)  # a value that kept a column as text
+    found: Columns
+    is_assumed: bool  # whether the files left the mode open
+    notices: list[str]
 
 
 def propose(
@@ -42,113 +40,50 @@ def propose(
     keys: Sequence[str],
 ) -> Proposal:
     """`keys` are the user's candidates, each with commas between its columns."""
-    opener, proposal = Opener(con, workspace, blank), Proposal(blank, len(files))
+    opener = Opener(con, workspace, blank)
     deliveries = [Delivery(file, position) for position, file in enumerate(files)]
     opened = batches(blank, [opener.quickly(delivery) for delivery in deliveries])
     try:
         with reading():
-            seen = _count_kinds(con, opened, proposal)
+            opened = [_without_traps(con, batch) for batch in opened]
+            found = Survey(con, opened).columns()
     except NotClean:
         opened = batches(blank, [opener.numbered(delivery) for delivery in deliveries])
-        seen = _count_kinds(con, opened, proposal)
-    proposal.filled = [name for name in seen if 0 < _values(seen[name]) == proposal.rows]
-    columns = _columns(con, opened, seen, proposal.doubts)
-    if any(format_of(file).omits_nulls for file in files):
-        columns = tuple(
-            each if each.name in proposal.filled else replace(each, optional=True)
-            for each in columns
-        )
-    table = replace(blank, columns=columns)
-    key = _key(con, table, opened, keys, proposal.filled)
-    is_series = len(files) > 1 or is_numbered(table, files[0])
-    mode = "merge" if key else "append" if is_series else "replace"
-    proposal.table = replace(table, key=key, mode=mode)
-    return proposal
+        found = Survey(con, opened).columns()
+    table = replace(blank, columns=found.columns)
+    labels = {at: label_of(file.path, table.name) for at, file in enumerate(files)}
+    # Siblings, such as two stores' files of one day, have nothing in their paths to order them.
+    series: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for at, file in enumerate(files):
+        if without_copy_marks(file.stem) == file.stem or len(files) == 1:
+            series[labels[at].namesake_key[1:]].append(at)
+    siblings = [own for own in series.values() if own[1:]]
+    table = replace(table, key=_key(con, table, opened, keys, found.filled, siblings))
+    mode, is_assumed = _mode(con, table, opened, labels, bool(siblings))
+    return Proposal(replace(table, mode=mode), len(files), found, is_assumed, [*opener.notices])
 
 
-def _good_rows(batch: Batch) -> str:
-    # A misshapen row says nothing about types; the load will report it.
-    shaped = " where problem is null" if batch.layout.reader == "numbered" else ""
-    return f"(from ({text_rows(batch.files)}){shaped})"
+def _without_traps(con: Connection, batch: Batch) -> Batch:
+    """Springs the traps once, so that the survey's many queries need not carry them."""
+    con.execute(f"select count(*) from {good_rows(batch)}").fetchall()
+    layout = replace(batch.layout, trap="false")
+    return replace(batch, files=tuple(replace(each, layout=layout) for each in batch.files))
 
 
-def _count_kinds(
-    con: Connection, opened: Sequence[Batch], proposal: Proposal
-) -> dict[str, Counter[str]]:
-    seen: dict[str, Counter[str]] = {}
-    proposal.rows = 0
+def _texts(opened: Sequence[Batch], names: Sequence[str]) -> str:
+    """A relation of `position` and these columns as text: `c0`, `c1`..."""
+    selects = []
     for batch in opened:
-        counts = ", ".join(f"histogram({kinds.kind_of(text)})" for text in batch.fields)
-        [(rows, *found)] = con.execute(
-            f"select count(*), {counts} from {_good_rows(batch)}"
-        ).fetchall()
-        proposal.rows += rows
-        for name, own in zip(batch.names, found, strict=True):
-            seen.setdefault(name, Counter()).update(own or {})
-    return seen
-
-
-def _values(seen: Counter[str]) -> int:
-    return sum(count for kind, count in seen.items() if kind not in kinds.NULL_WORDS)
-
-
-def _columns(
-    con: Connection, opened: Sequence[Batch], seen: dict[str, Counter[str]], doubts: dict[str, str]
-) -> tuple[Column, ...]:
-    """Gives each column the first of its candidate types in which every value loads."""
-    queues = {name: _candidates(name, own, opened) for name, own in seen.items()}
-
-    def column(name: str) -> Column:
-        nulls = tuple(word for word in kinds.NULL_WORDS if word in seen[name] and queues[name])
-        return Column(
-            name,
-            queues[name][0] if queues[name] else "varchar",
-            optional=not all(name in batch.names for batch in opened),
-            spelling=Spelling(null_values=nulls),
+        fields = {name: f"f{at}" for at, name in enumerate(batch.layout.fields)}
+        listed = ", ".join(
+            f"{fields.get(n, 'null::varchar')} as c{at}" for at, n in enumerate(names)
         )
-
-    while True:
-        unsure = tuple(
-            column(name)
-            for name, queue in queues.items()
-            if queue and not (queue[0] in kinds.CERTAIN and seen[name].keys() == {queue[0]})
-        )
-        failures: dict[str, str] = {}
-        for batch in opened:
-            failures |= _failures(con, replace(batch, table=replace(batch.table, columns=unsure)))
-        if not failures:
-            return tuple(map(column, seen))
-        for name, value in failures.items():
-            queues[name] = queues[name][1:]
-            if not queues[name]:
-                doubts[name] = quoted(value)
+        selects.append(f"select position, {listed} from {good_rows(batch)}")
+    return f"({' union all '.join(selects)})"
 
 
-def _candidates(name: str, seen: Counter[str], opened: Sequence[Batch]) -> list[str]:
-    stored = {dict(batch.layout.typed).get(name) for batch in opened if name in batch.names}
-    declared = [types.canonical(kind) for kind in stored if kind and len(stored) == 1]
-    guessed = kinds.candidates(name, seen, is_typed=None not in stored)
-    return [*filter(types.is_supported, declared), *guessed]
-
-
-def _failures(con: Connection, batch: Batch) -> dict[str, str]:
-    """For some of the columns whose type does not hold all their values, one such value."""
-    failures: dict[str, str] = {}
-    if all(column.data_type == "varchar" for column in batch.fields.values()):
-        return failures
-    for group, settled in batch.by_style(con):
-        tests = {
-            column.name: f"""case when {values.converted(text, column, style)} is null
-                and not {values.is_empty(text)} then {text} end"""
-            for (text, column), style in zip(group.fields.items(), settled, strict=True)
-            if column.data_type != "varchar"
-        }
-        found = con.execute(f"""
-            from (select [{", ".join(tests.values())}] as unread from {_good_rows(group)})
-            where list_count(unread) > 0 limit {_FAILURES_PER_ROUND}""").fetchall()
-        for (row,) in reversed(found):
-            failures |= {name: value for name, value in zip(tests, row, strict=True) if value}
-    return failures
+def _hash(names: Sequence[str]) -> str:
+    return f"hash({', '.join(f'c{at}' for at in range(len(names)))})"
 
 
 def _key(
@@ -157,35 +92,90 @@ def _key(
     opened: Sequence[Batch],
     given: Sequence[str],
     filled: Sequence[str],
+    siblings: Sequence[Sequence[int]],
 ) -> tuple[str, ...]:
-    names = {column.name for column in table.columns}
+    names = [column.name for column in table.columns]
     asked = [tuple(map(plain_name, key.split(","))) for key in given]
-    asked = [key for key in asked if names.issuperset(key)]
-    # Only a name that says so: a column that is unique by chance would merge away later rows.
-    whole = _FILLER.sub("", table.name)
-    noun = whole.rpartition("_")[2]
-    nouns = (whole, noun, re.sub("ies$", "y", noun), noun[:-1], noun[:-2], whole[:-1])
-    ends = ("_id", "id", "_no", "_number")
-    guessed = [(name,) for name in ("id", "uuid", *(n + end for end in ends for n in nouns))]
-    together = tuple(dict.fromkeys(name for key in asked for name in key))
-    for key in dict.fromkeys([*asked, together] if asked else guessed):
-        if set(key) <= set(filled) and all(_is_key(con, batch, key) for batch in opened):
-            return key
-    if asked:
+    if asked := [key for key in asked if set(names).issuperset(key)]:
+        together = tuple(dict.fromkeys(name for key in asked for name in key))
+        for key in dict.fromkeys([*asked, together]):
+            if set(key) <= set(filled) and not _conflicts(con, opened, key, names):
+                return key
         raise LakeError(
             f"{', '.join(together)} cannot be the key of {table.name}: it is empty in some row, or "
             "two different rows of one file share it. Give another, as --key "
             f"{table.name}=COLUMN or --key {table.name}=COLUMN,COLUMN. Nothing was written."
         )
+    # Only a name that says so: a column that is unique by chance would merge away later rows.
+    whole = _FILLER.sub("", table.name)
+    noun = whole.rpartition("_")[2]
+    nouns = (whole, noun, re.sub("ies$", "y", noun), noun[:-1], noun[:-2], whole[:-1])
+    ends = ("_id", "id", "_no", "_number")
+    whens = " ".join(f"when position in {[*own]} then {own[0]}" for own in siblings)
+    scope = f"case {whens} else position end" if whens else "position"
+    at_most = sum(each.path.stat().st_size for batch in opened for each in batch.files) // 100
+    for name in dict.fromkeys(("id", "uuid", *(n + end for end in ends for n in nouns))):
+        if name in filled and not may_repeat(con, _texts(opened, [name]), f"{scope}, c0", at_most):
+            return (name,)
     return ()
 
 
-def _is_key(con: Connection, batch: Batch, key: Sequence[str]) -> bool:
-    texts = dict(zip(batch.names, batch.fields, strict=True))
-    rows, keyed = _good_rows(batch), ", ".join(["position", *(texts[name] for name in key)])
-    at_most = sum(opened.path.stat().st_size for opened in batch.files) // 100
-    if not may_repeat(con, rows, keyed, at_most):
-        return True
-    row = f"hash({', '.join(batch.fields)})"
-    conflicts = f"select 1 from {rows} group by {keyed} having min({row}) <> max({row}) limit 1"
-    return not con.execute(conflicts).fetchall()
+def _conflicts(
+    con: Connection, opened: Sequence[Batch], key: Sequence[str], names: Sequence[str]
+) -> bool:
+    """Whether two different rows of one file share the key."""
+    keyed, row = ", ".join(f"c{names.index(name)}" for name in key), _hash(names)
+    found = con.execute(f"""
+        select 1 from {_texts(opened, names)}
+        group by position, {keyed} having min({row}) <> max({row}) limit 1""")
+    return bool(found.fetchall())
+
+
+def _mode(
+    con: Connection,
+    table: LandingTable,
+    opened: Sequence[Batch],
+    labels: dict[int, Label],
+    has_siblings: bool,
+) -> tuple[str, bool]:
+    """The mode, and whether it is only assumed."""
+    is_alone = len(labels) == 1 and labels[0].is_bare
+    usual = "merge" if table.key else "replace" if is_alone else "append"
+    if len(labels) == 1 or has_siblings:
+        return usual, True
+    ranks = rank(table, {at: ("", label) for at, label in labels.items()})
+    shares = _repeated_shares(con, table, opened, sorted(ranks, key=ranks.__getitem__))
+    # A feed of changes does not repeat the rows that have not changed. A full snapshot does.
+    if shares and min(shares) >= 0.5:
+        return "replace", min(shares) < 0.9
+    return usual, not shares or max(shares) > 0
+
+
+def _repeated_shares(
+    con: Connection, table: LandingTable, opened: Sequence[Batch], order: Sequence[int]
+) -> list[float]:
+    """For each file, the share of its rows that the next file repeats.
+
+    Leaves out what proves nothing: two equal files, and a window such as "the last seven days",
+    which repeats most rows but drops the oldest.
+    """
+    order, names = order[-_COMPARED_FILES:], [column.name for column in table.columns]
+    moments = [
+        at for at, each in enumerate(table.columns) if each.data_type in ("date", "timestamp")
+    ]
+    firsts = ", ".join(f"try_cast(c{at} as timestamp)" for at in moments[:1]) or "null"
+    con.execute(f"""
+        create or replace temp table hashes as
+        select distinct position, {_hash(names)} as row, {firsts} as moment
+        from {_texts(opened, names)} where position in {[*order]}""")
+    shares = []
+    for older, newer in pairwise(order):
+        old, new = (f"(from hashes where position = {at})" for at in (older, newer))
+        [(before, repeated, after, dropped, too_old)] = con.execute(f"""
+            select count(*), count(n.row), (select count(*) from {new}), count(*) - count(n.row),
+                count(*) filter (o.moment < (select min(moment) from {new}))
+            from {old} o left join {new} n using (row)""").fetchall()
+        is_window = repeated and too_old * 2 > dropped
+        if before and not is_window and not before == repeated == after:
+            shares.append(repeated / before)
+    return shares

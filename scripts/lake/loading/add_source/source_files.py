@@ -11,12 +11,13 @@ from typing import Any
 import duckdb
 import yaml
 
+from lake.loading.add_source.kinds import DUMPED_NULLS
 from lake.loading.add_source.proposal import Proposal
-from lake.loading.declare.tables import Column, LandingTable
+from lake.loading.declare.tables import Column, LandingTable, plain_name
 from lake.sql.quoting import ident
 
 _MODES = {
-    "merge": "A later file wins.",
+    "merge": "The newest file wins.",
     "replace": "Each file is the whole table.",
     "append": "Every row of every file is kept.",
 }
@@ -68,22 +69,41 @@ def model_name(table: LandingTable) -> str:
 
 
 def _source_table(table: LandingTable) -> dict[str, Any]:
-    landing = {
+    landing: dict[str, Any] = {
         "files": list(table.files),
         "mode": table.mode,
         "key": list(table.key),
         "delimiter": table.delimiter,
         "encoding": None if table.encoding == "utf-8" else table.encoding,
+        "quote": "none" if table.quote == "" else table.quote,
+        "escape": table.escape,
+        "extra_rows": table.extra_rows,
+        "sheet": table.sheet and plain_name(table.sheet),
     }
+    # What every column has in common is said once, for the table.
+    nulls = min((column.spelling.null_values for column in table.columns), key=len)
+    nulls = tuple(word for word in nulls if word in DUMPED_NULLS)
+    landing["null_values"] = list(nulls)
     columns = [
         {"name": column.name, "data_type": column.data_type, "description": _describe(column)}
-        | _config({"optional": column.optional, "null_values": list(column.spelling.null_values)})
+        | _config(_column_options(column, nulls))
         for column in table.columns
     ]
     description = f"{_grain(table)} {_MODES[table.mode]}"
-    return (
-        {"name": table.name, "description": description} | _config(landing) | {"columns": columns}
-    )
+    config = _config(landing)
+    if not table.header:
+        config["config"]["meta"]["landing"]["header"] = False
+    return {"name": table.name, "description": description} | config | {"columns": columns}
+
+
+def _column_options(column: Column, shared_nulls: tuple[str, ...]) -> dict[str, Any]:
+    spelling = column.spelling
+    return {
+        "optional": column.optional,
+        "date_format": spelling.date_format,
+        "decimal_separator": spelling.decimal_separator,
+        "null_values": [] if spelling.null_values == shared_nulls else [*spelling.null_values],
+    }
 
 
 def _config(options: dict[str, Any]) -> dict[str, Any]:
@@ -103,7 +123,7 @@ def _model(table: LandingTable) -> str:
 def _model_properties(proposal: Proposal) -> dict[str, Any]:
     table = proposal.table
     described = {column.name: _describe(column) for column in table.columns}
-    tests = {name: ["not_null"] for name in table.key or proposal.filled[:1]}
+    tests = {name: ["not_null"] for name in table.key or proposal.found.filled[:1]}
     if len(table.key) > 1:
         described = {_row_key(table): f"{' and '.join(table.key)} as one value."} | described
     if table.key:

@@ -75,8 +75,10 @@ class Batch:
         ]
 
     def clean_rows(self, settled: Styles | None = None) -> str:
-        """`position`, `c0`, `c1`... Any fault raises an error; without styles, so does any value
-        that does not have its usual spelling."""
+        """A query for `position` and the typed values `c0`, `c1`... It fails on any fault.
+
+        Without `settled` it is much quicker, and also fails on any unusual spelling.
+        """
         selects = []
         for at, (text, column, style) in enumerate(self._columns(settled or self.assumed_styles())):
             value = values.converted(
@@ -92,6 +94,18 @@ class Batch:
         shape = f"case when problem is null then position else {NOT_CLEAN} end as position"
         position = shape if self.layout.reader == "numbered" else "position"
         return f"select {position}, {', '.join(selects)} from ({self._new_rows()})"
+
+    def unusual_rows(self) -> str:
+        """A query for `position` and `is_unusual`: whether the quick `clean_rows` fails there."""
+        tests = ["misshapen" if self.layout.reader == "csv" else "false"]
+        for text, column, style in self._columns(self.assumed_styles()):
+            is_empty, value = values.is_empty(text), values.usual(text, column, style)
+            if column.name in self.table.never_empty:
+                tests.append(is_empty if column.data_type == "varchar" else f"{value} is null")
+            elif column.data_type != "varchar":
+                tests.append(f"case when {value} is null then not {is_empty} else false end")
+        rows = text_rows(self.files, parallel=self.parallel, strict=False)
+        return f"select position, {' or '.join(tests)} as is_unusual from ({rows})"
 
     def judged_rows(self, settled: Styles) -> str:
         """Numbered rows with `c0`, `c1`... and `unread`, the fields that could not be read."""
@@ -113,7 +127,7 @@ class Batch:
             from (select *, {", ".join(selects)} from ({self._new_rows()}))"""
 
     def lost_rows(self, counts: Mapping[int, int]) -> bool:
-        """DuckDB gives no rows, and no error, when it stumbles over a header."""
+        """When DuckDB misreads a header, it gives no rows and no error."""
         return any(
             counts.get(each.delivery.position, 0) + each.delivery.rows_before < each.rows_seen
             for each in self.files

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from lake.loading.check.rows import Checked
+from lake.loading.check.checked import Checked
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import quoted, refuse
 from lake.loading.formats.layouts import Delivery

@@ -3,8 +3,9 @@
 from lake.loading.declare import types
 from lake.sql.quoting import literal
 
-# A thousand and two hundred, or one and a fifth.
+# 1.200 can be a thousand and two hundred, or one and a fifth.
 AMBIGUOUS = r"[1-9]\d{0,2}[.,]\d{3}"
+LEADING_ZERO = r"\s*[-+]?0\d.*"
 OTHER_MARK = {".": ",", ",": "."}
 _PLAIN = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-", "\u2019": "'"} | {
     chr(ord(char) + 0xFEE0): char
@@ -38,7 +39,7 @@ def usual(text: str, data_type: str, three_decimals: bool) -> str:
         return f"case when {value}::varchar = {text} then {value} end"
     if size := types.digits(data_type):
         fraction = rf"(\.\d{{1,{size[1]}}})?" if size[1] else ""
-        test = matches(text, rf"-?\d+{fraction}")
+        test = matches(text, rf"-?(0|[1-9]\d*){fraction}")
     else:
         short = f"strlen({text}) <= {_SURE_DIGITS[data_type]}"
         plain = matches(text, r"-?\d+(\.\d+)?")
@@ -46,6 +47,22 @@ def usual(text: str, data_type: str, three_decimals: bool) -> str:
     if not three_decimals and holds_three_decimals(data_type):
         test += f" and not {matches(text, '-?' + AMBIGUOUS)}"
     return f"case when {test} then {value} end"
+
+
+def is_whole(data_type: str) -> bool:
+    return data_type in types.INTEGERS or (types.digits(data_type) or (0, 1))[1] == 0
+
+
+def rounded(data_type: str) -> str:
+    """A pattern for a number that was shortened for display, and has lost its last digits.
+
+    Excel saves 4006381333931 as 4.00638E+12. R writes 1e+05 only when that is exact, and a number
+    that spells out all its digits, such as 1.2345E+04, has lost none.
+    """
+    shapes = [r"\d[.,]\d{1,9}[eE]\+(1[1-9]|[2-9]\d)", r"\dE\+(1[1-9]|[2-9]\d)"]
+    if is_whole(data_type):
+        shapes += [rf"\d([.,]\d{{0,{power - 1}}})?E\+{power:02}" for power in range(3, 11)]
+    return f"-?({'|'.join(shapes)})"
 
 
 def holds_three_decimals(data_type: str) -> bool:

@@ -52,6 +52,17 @@ def _kind(column: Column) -> str:
 
 def _number(value: str, column: Column, style: Style) -> tuple[str, str | None, bool]:
     setting = "set `decimal_separator` or `thousands_separator`"
+    if column.data_type not in types.FLOATS and re.fullmatch(
+        numbers.rounded(column.data_type), value
+    ):
+        cause = "has been rounded, as Excel does to long numbers"
+        return cause, f"make {column.name}'s data_type double, if it is an estimate,", True
+    if (
+        column.is_key
+        and numbers.is_whole(column.data_type)
+        and re.fullmatch(numbers.LEADING_ZERO, value)
+    ):
+        return "has a leading zero, and as a number it would merge with another key", None, True
     bare = value.replace(style.currency, "").strip("-+() ")
     if not style.sure and re.fullmatch(numbers.AMBIGUOUS, bare):
         cause = f'is ambiguous: the "{bare[-4]}" may mark decimals or thousands'
@@ -78,6 +89,11 @@ def _moment(value: str, column: Column, style: Style) -> tuple[str, str | None, 
     setting += ' (such as "%d/%m/%Y")'
     declared = spelling.date_format if is_date else spelling.timestamp_format
     declared = declared or spelling.date_format or spelling.timestamp_format
+    zone = re.search(r"\d ?(?:[AP]M )?(?![AP]M|UTC|GMT)([A-Z]{2,5})\b(?!-)", value)
+    if zone and not is_date and zone[1] not in times.zones(spelling) and ":" in value:
+        setting = f"""give its offset, as in `time_zones: {{{zone[1]}: "+01:00"}}`,"""
+        cause = "has a time zone abbreviation, and those can stand for more than one zone"
+        return cause, setting, "%Z" not in (declared or "")
     found = re.match(times.DAY_AND_MONTH, value)
     if not declared and found and style.first is None and min(int(found[1]), int(found[2])) <= 12:
         if max(int(found[1]), int(found[2])) <= 12:

@@ -1,16 +1,22 @@
 """Reads a table's files into Parquet files of checked, typed rows.
 
-Each step is slower than the last, and is taken only when that one fails: the usual spellings;
-any spelling, after a survey of the file; a copy with line numbers, to find and explain the faults.
+There are three steps. Each is slower than the last, and runs only if that one fails.
+
+1. Read every value in its type's usual spelling.
+2. Survey the file for its decimal separator and date order, then read any spelling.
+3. Copy the rows with their line numbers, to find and explain each fault.
+
+A large file with a few bad rows takes a shortcut: only those rows go through steps 2 and 3.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from lake.ducklake.connection import Connection
 from lake.loading.check.batches import Batch, NotClean, batches, reading
+from lake.loading.check.checked import Checked, Part, Reject
 from lake.loading.check.reasons import explain
 from lake.loading.check.styles import Styles
 from lake.loading.declare.tables import LandingTable
@@ -20,56 +26,11 @@ from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, count_unpadded
 from lake.loading.formats.opening import Opener
 from lake.sql.duplicates import may_repeat
-from lake.sql.quoting import ident, literal
+from lake.sql.quoting import literal
 
-POSITION = "_lake_position"
-UNDECLARED = "_lake_undeclared"
-PACKING = {POSITION: "integer", UNDECLARED: "map(varchar, varchar)"}
 _SMALL_BYTES = 4 * 2**20
-
-
-@dataclass(frozen=True)
-class Part:
-    """A relation with `position`, then `columns` as `c0`, `c1`...; one row per key and file."""
-
-    rows: str
-    columns: tuple[str, ...]
-    positions: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Reject:
-    position: int
-    raw: str
-    faults: tuple[Fault, ...]
-
-    @property
-    def place(self) -> tuple[int, int | None]:
-        return self.position, self.faults[0].line
-
-
-@dataclass
-class Checked:
-    parts: list[Part] = field(default_factory=list)
-    rows_read: Counter[int] = field(default_factory=Counter)  # by position
-    rejects: list[Reject] = field(default_factory=list)  # the first of the bad rows
-    bad_rows: int = 0
-    faults: list[Fault] = field(default_factory=list)  # of whole files
-    notices: list[str] = field(default_factory=list)
-    currencies: dict[int, dict[str, str]] = field(default_factory=dict)  # by position and column
-    packed_table: str | None = None  # a lake table with all the good rows, and PACKING
-
-    def rows(self, columns: Mapping[str, str]) -> str:
-        """A relation of the good rows, with POSITION and `columns`, which gives each one's type."""
-        selects = []
-        for part in self.parts:
-            places = {name: f"c{at}" for at, name in enumerate(part.columns)}
-            listed = ", ".join(
-                f"{places.get(name, 'null')}::{data_type} as {ident(name)}"
-                for name, data_type in columns.items()
-            )
-            selects.append(f"select {listed}, position as {POSITION} from {part.rows}")
-        return f"({' union all '.join(selects)})"
+_FEW_ROWS = 1000
+_EVIDENCE_ROWS = 100
 
 
 def check(
@@ -92,8 +53,10 @@ def check(
 class _Checker:
     def __init__(self, opener: Opener, max_rejects: int) -> None:
         self.opener, self.con, self.table = opener, opener.con, opener.table
+        self.max_rejects = max_rejects
         self.kept = max(max_rejects, SHOWN)
         self.result = Checked()
+        self._conflicts: list[int] = []  # the rows for whose keys `_read_clean` last failed
 
     def opened(self, deliveries: Sequence[Delivery], numbered: bool) -> list[Batch]:
         files = []
@@ -116,7 +79,7 @@ class _Checker:
             with reading():
                 if not batch.parallel:
                     self.con.execute(count_unpadded(batch.files)).fetchall()
-                if self._read_clean(batch, None):
+                if self._read_usual(batch):
                     return
                 groups = list(batch.by_style(self.con))
         except NotClean as error:
@@ -131,6 +94,57 @@ class _Checker:
             elif not self._read_clean(group, settled):
                 self._look_closer(group)
 
+    def _read_usual(self, batch: Batch) -> bool:
+        """Returns whether that has dealt with the batch."""
+        first, *others = batch.files
+        is_large = sum(each.path.stat().st_size for each in batch.files) > _SMALL_BYTES
+        if not is_large or batch.layout.reader == "numbered" or first.delivery.rows_before:
+            return self._read_clean(batch, None)
+        has_failed = first.delivery.file in self.opener.workspace.not_clean
+        if not has_failed and self._read_clean(batch, None):
+            return True
+        if others:
+            return self._read_apart(batch)
+        numbered = f"select row_number() over () as n, is_unusual from ({batch.unusual_rows()})"
+        rows = self._numbers(f"({numbered}) where is_unusual")
+        if not rows:
+            if has_failed and self._read_clean(batch, None):
+                return True
+            rows = self._conflicts
+        return 0 < len(rows) <= _FEW_ROWS and self._is_refused(first.delivery, rows)
+
+    def _read_apart(self, batch: Batch) -> bool:
+        """Spares the clean files the slow steps that the others need."""
+        query = f"select distinct position from ({batch.unusual_rows()}) where is_unusual"
+        unusual = {position for (position,) in self.con.execute(query).fetchall()}
+        if not 0 < len(unusual) < len(batch.files):
+            return not unusual and self._read_clean(batch, None)
+        for wanted in (True, False):
+            own = (each for each in batch.files if (each.delivery.position in unusual) == wanted)
+            self.read(replace(batch, files=tuple(own)))
+        return True
+
+    def _is_refused(self, delivery: Delivery, rows: Sequence[int]) -> bool:
+        """Judges only these rows, and keeps the result if it is sure to refuse the load."""
+        trial = _Checker(self.opener, self.max_rejects)
+        # The first rows show how the file writes its numbers.
+        sample = self.opener.numbered(delivery, {*range(1, _EVIDENCE_ROWS), *rows})
+        for group, settled in Batch(self.table, (sample,)).by_style(self.con):
+            if any(style.mark != "." for style in settled):
+                return False
+            trial._judge(group, settled)
+        faults = [fault for reject in trial.result.rejects for fault in reject.faults]
+        # An ambiguous value may be settled by a row that is not in the sample.
+        if trial.result.bad_rows <= self.max_rejects or not all(f.rejectable for f in faults):
+            return False
+        self.result.rejects += trial.result.rejects
+        self.result.bad_rows += trial.result.bad_rows
+        return True
+
+    def _numbers(self, rows: str, number: str = "n") -> list[int]:
+        found = self.con.execute(f"select {number} from {rows} limit {_FEW_ROWS + 1}")
+        return [n for (n,) in found.fetchall()]
+
     def _look_closer(self, batch: Batch) -> None:
         files = batch.files
         if len(files) > 1 and sum(each.path.stat().st_size for each in files) > _SMALL_BYTES:
@@ -142,6 +156,7 @@ class _Checker:
                 self._judge(group, settled)
 
     def _read_clean(self, batch: Batch, settled: Styles | None) -> bool:
+        self._conflicts = []
         try:
             with reading():
                 path, counts = self._stage(batch.clean_rows(settled))
@@ -150,7 +165,8 @@ class _Checker:
         if batch.lost_rows(counts):
             return False
         if self._find_repeats(batch, _rows(path), counts.total()):
-            if self.con.execute("select 1 from repeats where conflicts limit 1").fetchall():
+            self._conflicts = self._numbers("repeats where conflicts", "n + 1")
+            if self._conflicts:
                 path.unlink()
                 return False
             path = self._without(_rows(path), "from repeats where not is_first")

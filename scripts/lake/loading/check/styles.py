@@ -1,6 +1,6 @@
 """Settles, from a whole file, what its decimal separator is and whether days come first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from lake.ducklake.connection import Connection
 from lake.loading.check import numbers, times
@@ -19,7 +19,7 @@ def survey(
     con: Connection, rows: str, columns: Mapping[str, Column], delimiter: str | None
 ) -> dict[int, Styles]:
     """For each `position` in `rows`, the style of each of `columns`, which are keyed by SQL."""
-    clues = ", ".join(_clues(text, column) for text, column in columns.items())
+    clues = ", ".join(clues_of(text, column) for text, column in columns.items())
     found = con.execute(f"select position, {clues} from ({rows}) group by all").fetchall()
     return {
         position: settle(
@@ -29,7 +29,7 @@ def survey(
     }
 
 
-def settle(columns: list[tuple[Column, Clues]], delimiter: str | None) -> Styles:
+def settle(columns: Sequence[tuple[Column, Clues]], delimiter: str | None) -> Styles:
     """A column's own values decide first; then the file's other columns, if they all agree."""
     everywhere = {clue for _, clues in columns for clue in clues}
     marks, firsts = everywhere & {*OTHER_MARK}, everywhere & {*times.ORDERS}
@@ -56,7 +56,7 @@ def _number_style(column: Column, clues: Clues, marks: set[str], delimiter: str 
         return Style(max(proofs, key=proofs.__getitem__), not all(proofs.values()), currency)
     if marks:
         return Style(_only(marks) or ".", len(marks) == 1, currency)
-    # Between commas, 1.125 fits a type with three decimals and "1,125" fits an integer.
+    # In a comma-delimited file, 1.125 suits a type with three decimals, and "1,125" an integer.
     fits = numbers.holds_three_decimals(column.data_type) and "?," not in clues
     fits = fits or (column.data_type in types.INTEGERS and "?." not in clues)
     return Style(".", delimiter == "," and fits, currency)
@@ -66,7 +66,8 @@ def _only(choices: set[str]) -> str | None:
     return min(choices) if len(choices) == 1 else None
 
 
-def _clues(text: str, column: Column) -> str:
+def clues_of(text: str, column: Column) -> str:
+    """An SQL aggregate that gives the Clues in a column's values."""
     if column.data_type in ("date", *types.TIMESTAMPS):
         return f"histogram({times.leading_part(text)})"
     if not types.is_number(column.data_type):
@@ -81,7 +82,7 @@ def _clues(text: str, column: Column) -> str:
         when {matches("n", numbers.pattern("."))} then '.'
         when {matches("n", numbers.pattern(","))} then ',' end"""
     mark = numbers.let("n", digits, f"case when regexp_matches(n, '[.,]') then {mark} end")
-    # The first two cases only spare the commonest values the slower one.
+    # The first two cases are shortcuts for the commonest values.
     mark = f"""case
         when not (contains({text}, '.') or contains({text}, ',')) then null
         when {matches(text, _CENTS)} then case when contains({text}, '.') then '.' else ',' end

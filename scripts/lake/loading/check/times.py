@@ -1,7 +1,7 @@
 """SQL that reads dates and times from text, and gives null unless the type holds them exactly."""
 
 from lake.loading.check.numbers import let, matches
-from lake.loading.declare.tables import Spelling
+from lake.loading.declare.tables import EPOCHS, Spelling
 from lake.sql.quoting import literal, literals
 
 DAY_AND_MONTH = r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4})"
@@ -17,6 +17,19 @@ _MONTH_NAMES = [
     for month in ("%b", "%B")
     for order in ("%d %b %Y", "%b %d %Y", "%Y %b %d")
 ]
+# Abbreviations that stand for one offset. BST, CST, IST, PST and many others stand for several.
+_CLEAR_ZONES = {
+    **dict.fromkeys(("UTC", "GMT", "WET"), "+00:00"),
+    **{"WEST": "+01:00", "CET": "+01:00", "CEST": "+02:00", "EET": "+02:00", "EEST": "+03:00"},
+    **{"EDT": "-04:00", "EST": "-05:00", "MDT": "-06:00", "PDT": "-07:00", "JST": "+09:00"},
+    **{"AEST": "+10:00", "AEDT": "+11:00", "NZST": "+12:00", "NZDT": "+13:00"},
+}
+
+
+def zones(spelling: Spelling) -> dict[str, str]:
+    """The abbreviations that a column may use, each with its offset."""
+    is_expected = "%Z" in (spelling.timestamp_format or "")
+    return (_CLEAR_ZONES if is_expected else {}) | dict(spelling.time_zones)
 
 
 def usual(text: str, data_type: str) -> str:
@@ -40,6 +53,11 @@ def any_spelling(text: str, data_type: str, spelling: Spelling, first: str | Non
         found = f"regexp_extract({text}, {literal(f'(?i)^{_CLOCK}$')}, {_CLOCK_PARTS})"
         return let("m", found, f"case when m.hour <> '' then time '00:00' + {_time_of_day()} end")
     declared = [each for each in (spelling.timestamp_format, spelling.date_format) if each]
+    declared = [each for each in declared if each not in EPOCHS or data_type != "date"]
+    # DuckDB's %Z guesses: it reads BST as Bangladesh. So known abbreviations become offsets here.
+    declared += [each.replace("%Z", "%z") for each in declared if "%Z" in each]
+    for name, offset in zones(spelling).items():
+        text = rf"regexp_replace({text}, '(^|[\d ]){name}($| )', '\1{offset}\2')"
     offset = """to_minutes(coalesce(try_cast(m.sign || '1' as integer) * (
         try_cast(m.zone_hours as integer) * 60
         + coalesce(try_cast(m.zone_minutes as integer), 0)), 0))"""
@@ -72,6 +90,14 @@ def leading_part(text: str) -> str:
 
 
 def _formatted(text: str, pattern: str) -> str:
+    if pattern in EPOCHS:
+        places = 6 - EPOCHS[pattern]
+        # Longer numbers are in a smaller unit: as seconds, they would be past the year 5000.
+        shape = rf"-?\d{{1,{11 + EPOCHS[pattern]}}}(\.\d{{1,{places}}}0*)?"
+        micros = f"try_cast(try_cast({text} as decimal(24,6)) * {10**places} as bigint)"
+        return f"case when {matches(text, shape)} then make_timestamp({micros}) end"
+    if "%Z" in pattern:  # only a full name, such as Europe/London
+        text = f"case when regexp_matches({text}, '[A-Za-z]/[A-Za-z]') then {text} end"
     # strptime reads 3/2/20 as the year 20 under %Y, and words like "epoch" as the year 1900.
     plausible = literal(r"\d{4}" if "%Y" in pattern else r"\d")
     value = f"try_strptime({text}, {literal(pattern)})"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lake.loading.check import numbers, times
 from lake.loading.declare import types
-from lake.loading.declare.tables import Column, Spelling
+from lake.loading.declare.tables import EPOCHS, Column, Spelling
 from lake.sql.quoting import literals
 
 TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
@@ -22,16 +22,28 @@ class Style:
 
 
 def natively_typed(column: Column) -> Column:
-    """For values that were stored as numbers or times, whose text is our own."""
-    return replace(column, spelling=Spelling(decimal_separator=".", thousands_separator=""))
+    """For a field that the file holds as a number or time. DuckDB spelled it, not the sender."""
+    declared = column.spelling.timestamp_format
+    epoch = declared if declared in EPOCHS else None
+    return replace(
+        column, spelling=Spelling(None, epoch, decimal_separator=".", thousands_separator="")
+    )
 
 
-def without_nulls(field: str, column: Column, empty_is_null: bool) -> str:
-    """The field, or null if it stands for no value."""
+def without_nulls(field: str, column: Column, is_csv: bool) -> str:
+    """The field's text, or null if it stands for no value."""
+    if is_csv and column.data_type == "varchar":
+        field = f"""case when {field} = '' then null when {field} not like '="%"' then {field}
+            else nullif({_without_formula(field)}, '') end"""
     if column.spelling.null_values:
         listed = literals(value.strip() for value in column.spelling.null_values)
         field = f"case when trim({field}) not in ({listed}) then {field} end"
-    return f"nullif({field}, '')" if empty_is_null and column.data_type == "varchar" else field
+    return field
+
+
+def _without_formula(text: str) -> str:
+    """Exports write 0012 as `="0012"`, so that Excel will keep its zeros."""
+    return rf"""regexp_replace({text}, '^="([^"]*)"$', '\1')"""
 
 
 def is_empty(text: str) -> str:
@@ -57,11 +69,17 @@ def usual(text: str, column: Column, style: Style) -> str:
 
 
 def any_spelling(text: str, column: Column, style: Style) -> str:
-    data_type, spelling, text = column.data_type, column.spelling, _trimmed(text)
+    data_type, spelling, text = column.data_type, column.spelling, _without_formula(_trimmed(text))
     if types.is_number(data_type):
         bare = numbers.bare(text, style.currency)
         separator = spelling.thousands_separator
-        return numbers.any_spelling(bare, data_type, style.mark, separator, style.sure)
+        value = numbers.any_spelling(bare, data_type, style.mark, separator, style.sure)
+        if data_type in types.FLOATS:
+            return value
+        is_changed = numbers.matches(text, numbers.rounded(data_type))
+        if column.is_key and numbers.is_whole(data_type):
+            is_changed += f" or {numbers.matches(text, numbers.LEADING_ZERO)}"
+        return f"case when not ({is_changed}) then {value} end"
     if data_type in ("date", "time", *types.TIMESTAMPS):
         return times.any_spelling(text, data_type, spelling, style.first)
     return usual(text, column, style)

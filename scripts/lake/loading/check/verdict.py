@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lake.loading.check.rows import Checked
+from lake.loading.check.checked import Checked
 from lake.loading.faults import Refusal
 from lake.text import counted
 

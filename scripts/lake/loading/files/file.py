@@ -14,6 +14,10 @@ class File:
     is_alone: bool = True  # False if its archive holds other files too
 
     @property
+    def full_path(self) -> str:
+        return f"{self.location}/{self.member}" if self.member else self.location
+
+    @property
     def on_s3(self) -> bool:
         return self.location.startswith("s3://")
 

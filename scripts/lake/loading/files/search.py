@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from lake.ducklake import credentials
 from lake.errors import LakeError
@@ -18,7 +19,7 @@ _NOT_DATA = re.compile(r"\.|~\$|_SUCCESS$|_temporary$|__MACOSX$")
 
 
 def find_files(settings: Settings, paths: Sequence[str | Path]) -> list[File]:
-    """In the order of `paths`, and within each in the order of names, numbers counting up."""
+    """In the order of `paths`, and within each by name, with `t_9` before `t_10`."""
     found: dict[str, File] = {}
     for path in map(str, paths):
         is_s3 = path.startswith("s3://")
@@ -28,13 +29,24 @@ def find_files(settings: Settings, paths: Sequence[str | Path]) -> list[File]:
         if not files:
             raise LakeError(f"There is no file at {printable(path)}. Check the path.")
         for file in sorted(files, key=_natural_order):
-            found.setdefault(file.location, file)
+            for each in _unpacked(settings, file) if file.path.lower().endswith(".zip") else [file]:
+                found.setdefault(each.path, each)
     return list(found.values())
+
+
+def _unpacked(settings: Settings, archive: File) -> list[File]:
+    from lake.loading.files import archives  # Only now: most loads have no archive.
+
+    source: Any = Path(archive.location)
+    if archive.on_s3:
+        source = archives.S3Object(credentials.s3_client(settings), archive)
+    files = archives.members(archive, source, lambda name: not _NOT_DATA.match(name))
+    return sorted(files, key=_natural_order) or [archive]
 
 
 def _natural_order(file: File) -> tuple[list[list[str | int]], str]:
     # Without its extension, `orders.csv` comes before `orders (1).csv` and `orders-2.csv`.
-    names = [*file.location.split("/")[:-1], file.stem]
+    names = [*file.full_path.split("/")[:-1], file.stem]
     pieces = (enumerate(re.split(r"([0-9]+)", name.lower())) for name in names)
     return [[int(text) if at % 2 else text for at, text in each] for each in pieces], file.path
 

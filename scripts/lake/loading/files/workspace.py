@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 import uuid
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from xxhash import xxh3_128
 
 from lake.ducklake import credentials
 from lake.loading.faults import Refusal, refuse
+from lake.loading.files import archives
 from lake.loading.files.file import File, bucket_and_key, stamp_of
 from lake.settings import Settings
 from lake.sql.quoting import literals
@@ -34,6 +36,8 @@ class Workspace:
         self._fetched: dict[File, Path] = {}
         self.digests: dict[Path, tuple[str, int]] = {}  # taken while files were read for their rows
         self.not_clean: set[File] = set()  # files that need more than the quickest reader
+        self._archive: tuple[str, zipfile.ZipFile] | None = None
+        self._archive_lock = threading.Lock()
         self._client: Any = None
         self._client_lock = threading.Lock()
 
@@ -43,7 +47,7 @@ class Workspace:
     def fetch(self, file: File) -> Path:
         """The file itself, or a copy that has been downloaded or unzipped."""
         if file not in self._fetched:
-            path = self._download(file) if file.on_s3 else _settled(Path(file.location))
+            path = self._extract(file) if file.member else self._whole(file)
             self._fetched[file] = self._unzip(file, path) if file.is_gzipped else path
         return self._fetched[file]
 
@@ -80,6 +84,17 @@ class Workspace:
             path = Path(file.location)
             if not file.on_s3 and not (path.exists() and stamp_of(path.stat()) == file.stamp):
                 raise _changed(file)
+
+    def _whole(self, file: File) -> Path:
+        return self._download(file) if file.on_s3 else _settled(Path(file.location))
+
+    def _extract(self, file: File) -> Path:
+        with self._archive_lock:
+            # One archive stays open, because its members come one after another.
+            if not self._archive or self._archive[0] != file.location:
+                self._archive = file.location, zipfile.ZipFile(self._whole(file))
+            archives.extract(self._archive[1], file, path := self.new_path())
+        return path
 
     def _download(self, file: File) -> Path:
         from botocore.exceptions import BotoCoreError, ClientError

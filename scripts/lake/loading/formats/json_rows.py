@@ -1,8 +1,8 @@
-"""Opens JSON Lines files. Python parses them, because DuckDB would round their numbers."""
+"""Opens JSON Lines and JSON arrays. Python parses them, because DuckDB rounds their numbers."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from lake.loading.faults import quoted, refuse
@@ -11,6 +11,8 @@ from lake.loading.formats.names import check_width
 from lake.loading.formats.opening import Opener
 from lake.loading.formats.text import Text
 
+MAX_ARRAY_BYTES = 500_000_000  # An array is held in memory. JSON Lines has no limit.
+_SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -18,14 +20,16 @@ class _Number(str):
     """A number, as it was written."""
 
 
-def open_numbered(opener: Opener, delivery: Delivery) -> Opened:
+def open_numbered(opener: Opener, delivery: Delivery, only: Collection[int] = ()) -> Opened:
     text, workspace, names = opener.text(delivery), opener.workspace, opener.names
     keep_raw = opener.keep_raw
     keys: dict[str, int] = {}
     with_strings: set[int] = set()
     path = workspace.new_path()
     longest = write_numbered(path, _rows(text, keys, with_strings, keep_raw))
-    if not longest:
+    if not longest and text.start().startswith("[") and text.table.columns:  # `[]`: no rows
+        keys = dict.fromkeys((column.name for column in text.table.columns), 0)
+    elif not longest:
         raise refuse(text.path, "the file is empty.", "Export it again, or leave it out.")
     if not keys:
         raise refuse(text.path, "no line holds a JSON object.", "Write one object on each line.")
@@ -46,7 +50,9 @@ def _rows(
     decode = json.JSONDecoder(
         parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_object
     ).decode
-    for line, raw in enumerate(text.lines(), 1):
+    for line, raw in (
+        _elements(text) if text.start().startswith("[") else enumerate(text.lines(), 1)
+    ):
         if not (raw := raw.strip()):
             continue
         try:
@@ -71,6 +77,32 @@ def _rows(
             yield line, raw if keep_raw else "", problem, ()
         else:
             yield line, raw if keep_raw else "", None, fields
+
+
+def _elements(text: Text) -> Iterator[tuple[int, str]]:
+    """The text of each element of an array, with the line that it starts on."""
+    if text.local.stat().st_size > MAX_ARRAY_BYTES:
+        cause = f"it is a JSON array over the limit of {MAX_ARRAY_BYTES // 10**6} MB."
+        raise refuse(text.path, cause, "Export it as JSON Lines, with one object on each line.")
+    whole, skim = text.whole().rstrip(), json.JSONDecoder(parse_int=str).raw_decode
+
+    def after_space(at: int) -> int:
+        space = _SPACE.match(whole, at)
+        return space.end() if space else at
+
+    at, line, counted, mark = after_space(whole.index("[") + 1), 1, 0, ","
+    try:
+        while mark == "," and whole[at : at + 2] != "]":
+            line, counted = line + whole.count("\n", counted, at), at
+            end = skim(whole, at)[1]
+            yield line, whole[at:end]
+            mark = whole[(end := after_space(end)) : end + 1]
+            at = after_space(end + 1) if mark == "," else end
+        if whole[at:] != "]":
+            raise json.JSONDecodeError("Expecting a comma, or ] and the file's end", whole, at)
+    except (json.JSONDecodeError, RecursionError) as error:
+        cause = f"it is not one whole JSON array ({getattr(error, 'msg', 'too deep').lower()})."
+        raise refuse(text.path, cause, "Export it again.", getattr(error, "lineno", line)) from None
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

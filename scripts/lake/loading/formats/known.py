@@ -14,6 +14,7 @@ class Format:
     can_grow: bool = False  # Writers add rows to the end of a file, and leave the rest as it is.
     can_stream: bool = False  # DuckDB reads it in place, so a large file can go straight in.
     is_typed: bool = False  # The writer chose between text and numbers, so "12" is text.
+    has_sheets: bool = False  # One file can hold several tables.
     omits_nulls: bool = False  # Writers leave out a column that has no value.
 
 
@@ -30,6 +31,9 @@ FORMATS = (
         is_typed=True,
         omits_nulls=True,
     ),
+    Format(
+        "Excel", ("xlsx", "xlsm", "xlsb", "xls", "ods"), "workbook", unit="row", has_sheets=True
+    ),
     Format("Parquet", ("parquet",), "parquet", unit="row", can_stream=True, is_typed=True),
 )
 _BY_EXTENSION = {extension: each for each in FORMATS for extension in each.extensions}
@@ -45,5 +49,4 @@ def format_of(file: File) -> Format:
 
 
 def format_names() -> str:
-    *others, last = (each.name for each in FORMATS)
-    return f"{', '.join(others)} and {last}"
+    return f"{', '.join(each.name for each in FORMATS)}, each also in gzip or zip"

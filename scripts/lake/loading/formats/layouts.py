@@ -29,12 +29,14 @@ class Layout:
     reader: str  # csv, blocks (of CSV), parquet, or numbered: our own copy, with line numbers
     fields: tuple[str | None, ...]  # the column of each field; None for one that must be empty
     delimiter: str | None = None  # None when the format can tell an empty text from no value
-    newline: str = "\n"  # DuckDB must find it by itself: told CRLF, it reads no rows.
+    newline: str = "\n"  # Not passed to DuckDB, which reads no rows if it is told CRLF.
+    quote: str = '"'
+    trap: str = "false"  # a SQL condition on the fields, for rows that need a closer look
     # The columns that the format does not hold as text, each with its type, if it has just one.
     typed: tuple[tuple[str, str], ...] = ()
     selects: tuple[str, ...] = ()  # Parquet's fields as text
     view: str = ""  # of the blocks
-    uuids: tuple[int, ...] = ()  # the fields whose usual values the blocks hold apart
+    uuids: tuple[int, ...] = ()  # the fields that the blocks also give as decoded UUIDs
 
     @property
     def least(self) -> int:
@@ -48,7 +50,7 @@ class Opened:
     path: Path
     layout: Layout
     longest: int = 0  # bytes in a numbered row
-    rows_seen: int = 0  # near the header; a reader that finds fewer has lost its way
+    rows_seen: int = 0  # by Python, below the header; if DuckDB finds fewer, it has misread
 
 
 def paths_by_position(deliveries: Sequence[Delivery], position: str) -> str:
@@ -68,22 +70,23 @@ def write_numbered(path: Path, rows: Iterable[Numbered]) -> int:
     return longest
 
 
-def text_rows(batch: Sequence[Opened], *, parallel: bool = True) -> str:
+def text_rows(batch: Sequence[Opened], *, parallel: bool = True, strict: bool = True) -> str:
     """A query for `position` and the fields `f0`, `f1`...; if numbered, `line`, `raw`, `problem`.
 
-    A CSV row of the wrong shape raises an error.
+    A CSV row of the wrong shape raises an error or, unless `strict`, is flagged as `misshapen`.
     """
     layout = batch[0].layout
     files = file_list(opened.path for opened in batch)
     positions = [opened.delivery.position for opened in batch]
     if layout.reader == "csv":
-        rows = _csv_rows(files, layout, parallel)
+        rows = _csv_rows(files, layout, parallel, strict)
     elif layout.reader == "blocks":
         columns = [*(f"u{at}" for at in layout.uuids), *(f"f{at}" for at in range(layout.least))]
         has_value = f"{columns[0]} is not null" if layout.uuids else "f0 >= '!'"
         rows = f"""
             select 0 as file_index, * from {layout.view}
-            where case when {has_value} then true else not {_is_blank(columns)} end"""
+            where case when {layout.trap} then {NOT_CLEAN} when {has_value} then true
+                else not {_is_blank(columns)} end"""
     elif layout.reader == "parquet":
         fields = ", ".join(f"{select} as f{at}" for at, select in enumerate(layout.selects))
         rows = f"select file_index, {fields} from read_parquet({files})"
@@ -107,25 +110,27 @@ def _read_csv(files: str, layout: Layout, width: int, options: str) -> str:
     columns = {f"f{at}": "varchar" for at in range(width)}
     # No unquoted field can be a line end, so no field is read as null.
     return f"""read_csv({files}, auto_detect = false, compression = 'none', header = true,
-        columns = {columns}, delim = {literal(layout.delimiter)}, quote = '"', escape = '"',
-        comment = '', nullstr = '\n', allow_quoted_nulls = false, strict_mode = true, {options})"""
+        columns = {columns}, delim = {literal(layout.delimiter)}, comment = '',
+        quote = '{layout.quote}', escape = '{layout.quote}',
+        nullstr = '\n', allow_quoted_nulls = false, strict_mode = true, {options})"""
 
 
-def _csv_rows(files: str, layout: Layout, parallel: bool) -> str:
+def _csv_rows(files: str, layout: Layout, parallel: bool, strict: bool) -> str:
     # DuckDB drops surplus empty fields in silence, which hides a stray delimiter when the last
     # column is empty. So it gets one field more than a row may have, and pads with null.
     names = [f"f{at}" for at in range(len(layout.fields) + 1)]
     unnamed = [names[at] for at, name in enumerate(layout.fields) if name is None]
-    misshapen = f"{names[layout.least - 1]} is null or {names[-1]} is not null"
+    misshapen = f"{names[layout.least - 1]} is null or {names[-1]} is not null or {layout.trap}"
     if unnamed:
         misshapen += f" or not {_is_blank(unnamed)}"
+    flag = "" if strict else f", {misshapen} as misshapen"
     return f"""
-        select file_index, {", ".join(names[:-1])}
+        select file_index, {", ".join(names[:-1])}{flag}
         from {_read_csv(files, layout, len(names), f"null_padding = true, parallel = {parallel}")}
         where case
             when f0 >= '!' and not ({misshapen}) then true
             when {_is_blank(names[:-1])} and {names[-1]} is null then false
-            when {misshapen} then {NOT_CLEAN}
+            when {misshapen} then {NOT_CLEAN if strict else "true"}
             else true
         end"""
 

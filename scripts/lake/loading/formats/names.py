@@ -25,7 +25,7 @@ class Names:
         self._found: dict[tuple[str, ...], list[str]] = {}
 
     def columns(self, headers: Sequence[str]) -> list[str]:
-        """Each header's declared column, or else its plain name, which is empty if it is blank."""
+        """Each header's declared column, or else its plain name, which may be empty."""
         if (key := tuple(headers)) not in self._found:
             headers = [header[:_LONGEST_NAME].strip() for header in headers]
             plain = [plain_name(header) for header in headers]
@@ -43,11 +43,15 @@ class Names:
             for at, name in enumerate(plain):
                 if name and not found[at] and (loose := self._squeezed.get(_squeeze(name))):
                     found[at] = None if loose in taken else loose
-            self._found[key] = [own or name for own, name in zip(found, plain, strict=True)]
+            self._found[key] = [
+                own or name or self._exact.get(f"unnamed_{at}", "")
+                for at, (own, name) in enumerate(zip(found, plain, strict=True), 1)
+            ]
         return self._found[key]
 
     def count_known(self, headers: Sequence[str]) -> int:
-        return len(self._exact.keys() & self.columns(headers))
+        named = (name for name, own in zip(self.columns(headers), headers, strict=True) if own)
+        return len(self._exact.keys() & named)
 
     def checked(self, path: str, headers: Sequence[str], line: int | None = None) -> list[str]:
         """`columns`, or a refusal if one is missing or comes twice."""

@@ -1,5 +1,6 @@
 """Opens a table's files, whatever their format."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Protocol, cast
@@ -19,7 +20,9 @@ LARGE_BYTES = 32 * 2**20
 class _FormatModule(Protocol):
     def open_quickly(self, opener: "Opener", delivery: Delivery) -> Opened: ...
 
-    def open_numbered(self, opener: "Opener", delivery: Delivery) -> Opened: ...
+    def open_numbered(
+        self, opener: "Opener", delivery: Delivery, only: Collection[int]
+    ) -> Opened: ...
 
 
 @dataclass
@@ -43,9 +46,12 @@ class Opener:
         """Lets DuckDB read the file in place if it can. The rows then have no line numbers."""
         return _module(delivery).open_quickly(self, delivery)
 
-    def numbered(self, delivery: Delivery) -> Opened:
-        """Copies the rows with their line numbers, so that a fault can be located."""
-        return _module(delivery).open_numbered(self, delivery)
+    def numbered(self, delivery: Delivery, only: Collection[int] = ()) -> Opened:
+        """Copies the rows with their line numbers, so that a fault can be located.
+
+        `only` picks some rows of a file that was opened in place, counting from 1.
+        """
+        return _module(delivery).open_numbered(self, delivery, only)
 
     def text(self, delivery: Delivery) -> Text:
         return Text(self.workspace.fetch(delivery.file), delivery.file.path, self.table)

@@ -11,6 +11,7 @@ from lake.loading.declare.tables import MAX_LINE_LENGTH, LandingTable
 from lake.loading.faults import Refusal, refuse
 
 LINE_LIMIT = f"{MAX_LINE_LENGTH:,} characters"
+_TAIL_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,30 @@ class Text:
     local: Path
     path: str
     table: LandingTable
+    unit: str = "line"
 
-    def lines(self, first: int = 1, before: int | None = None) -> Iterator[str]:
+    def lines(self, first: int = 1) -> Iterator[str]:
         """With their line ends, and without a byte order mark."""
-        return islice(self._lines(), first - 1, before and before - 1)
+        return islice(self._lines(), first - 1, None)
+
+    def start(self) -> str:
+        """The first few characters that are not spaces."""
+        with self.local.open(encoding=self.table.encoding, errors="replace") as stream:
+            return stream.read(_TAIL_BYTES).removeprefix("\ufeff").lstrip()
+
+    def whole(self) -> str:
+        try:
+            return self.local.read_text(self.table.encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            raise self.undecodable(None) from None
+
+    def last_lines(self) -> list[str]:
+        """The whole lines in the last few kilobytes, without reading the rest."""
+        with self.local.open("rb") as stream:
+            # A multiple of four, so that it starts at a whole character in UTF-16 too.
+            start = stream.seek(max(self.local.stat().st_size - _TAIL_BYTES, 0) // 4 * 4)
+            lines = stream.read().decode(self.table.encoding, "ignore").splitlines()
+        return lines[1:] if start else lines
 
     def _lines(self) -> Iterator[str]:
         try:

@@ -39,7 +39,9 @@ class Digests:
         """Hashes the files that may be copies. The others can be hashed as their rows are read."""
         for entry in entries:
             self._known[_key(entry.path, entry.file_stamp)] = entry.file_hash, entry.unzipped_bytes
-        self.find(f for f in files if f.is_gzipped or f.on_s3 or not self._reader.is_local)
+        self.find(
+            f for f in files if f.is_gzipped or f.on_s3 or f.member or not self._reader.is_local
+        )
         sizes = Counter(self._known.get(_key(f.path, f.stamp), ("", f.size))[1] for f in files)
         sizes.update(entry.unzipped_bytes for entry in entries)
         self.find(file for file in files if sizes[file.size] > 1)

@@ -8,7 +8,7 @@ from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import Fault, Refusal, refuse
 from lake.loading.files.file import File, stem_of
 from lake.loading.files.labels import is_serial, without_copy_marks
-from lake.loading.formats.known import format_names, is_supported
+from lake.loading.formats.known import format_names, format_of, is_supported
 
 
 def match_files(
@@ -31,11 +31,15 @@ def match_files(
             if any(fits) or not file.is_alone:
                 break
         best = [at for at, fit in enumerate(fits) if fit and fit == max(fits)]
-        if len(best) > 1:
+        # Each sheet of a workbook can be a table of its own.
+        if len(best) > 1 and not (
+            format_of(file).has_sheets and all(tables[at].sheet for at in best)
+        ):
             rivals = " and ".join(f"{tables[at].source}.{tables[at].name}" for at in best)
             remedy = "Choose with --source, or give each table its own `files` pattern."
             raise refuse(file.path, f"it matches {rivals}.", remedy)
-        (matched[best[0]] if best else unmatched).append(file)
+        for own in [matched[at] for at in best] or [unmatched]:
+            own.append(file)
     return {table: own for table, own in zip(tables, matched, strict=True) if own}, unmatched
 
 
@@ -84,8 +88,7 @@ def _plain_stem(path: str) -> str:
 
 def _fit(pattern: str, file: File) -> int:
     """0 if the pattern does not match; otherwise larger the more of the name it spells out."""
-    pattern, location = pattern.lower(), file.location.lower()
-    paths = [f"{location}/{file.member.lower()}", location] if file.member else [location]
+    pattern, paths = pattern.lower(), {file.full_path.lower(), file.location.lower()}
     tails = ("/".join(path.split("/")[-pattern.count("/") - 1 :]) for path in paths)
     if not any(fnmatchcase(n, pattern) for t in tails for n in (t, t.removesuffix(".gz"))):
         return 0

@@ -1,6 +1,6 @@
 """Mode `append`: every row of every delivery. A corrected file replaces its earlier rows."""
 
-from lake.loading.check.rows import POSITION
+from lake.loading.check.checked import POSITION
 from lake.loading.faults import printable, refuse
 from lake.loading.report import Counts
 from lake.loading.write.comparison import Comparison, RowChanges

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lake.ducklake.connection import Connection
-from lake.loading.check.rows import POSITION, Checked
+from lake.loading.check.checked import POSITION, Checked
 from lake.loading.declare.tables import LandingTable
 from lake.loading.files.workspace import Workspace
 from lake.loading.report import Counts

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
 from lake.loading.check import styles, values
-from lake.loading.check.numbers import matches
+from lake.loading.check.numbers import LEADING_ZERO, matches
 from lake.loading.declare import types
 from lake.loading.declare.tables import PROVENANCE, Column, LandingTable
 from lake.loading.faults import printable, quoted
@@ -14,8 +14,6 @@ from lake.loading.files.workspace import Workspace, file_list
 from lake.loading.formats.names import Names
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import ident, literal
-
-_LEADING_ZERO = r"\s*[-+]?0\d.*"
 
 
 @dataclass
@@ -133,12 +131,12 @@ def _converted(con: Connection, evolution: Evolution, column: Column, old: str, 
     if kind == column.data_type or types.widens(kind, column.data_type):
         return f"{ident(old)}::{column.data_type}"
     column = column if kind == "varchar" else values.natively_typed(column)
-    text = values.without_nulls(f"{ident(old)}::varchar", column, empty_is_null=False)
+    text = values.without_nulls(f"{ident(old)}::varchar", column, is_csv=False)
     rows = f"select 0 as position, {text} as text from {evolution.relation}"
     [style] = styles.survey(con, rows, {"text": column}, None).get(0, [values.Style()])
     fails = f"{values.converted('text', column, style)} is null and not {values.is_empty('text')}"
     if types.is_number(column.data_type):
-        fails += f" or {matches('text', _LEADING_ZERO)}"
+        fails += f" or {matches('text', LEADING_ZERO)}"
     for (value,) in con.execute(f"select text from ({rows}) where {fails} limit 1").fetchall():
         raise LakeError(
             printable(f"{evolution.table}, column {old}: the stored value {quoted(value)} ")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
-from lake.loading.check.rows import POSITION
+from lake.loading.check.checked import POSITION
 from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import printable
 from lake.loading.select.choice import how_to_overrule

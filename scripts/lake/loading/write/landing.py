@@ -7,7 +7,7 @@ from functools import cached_property
 
 from lake.ducklake.connection import Connection
 from lake.loading.check.batches import Batch, NotClean, reading
-from lake.loading.check.rows import PACKING, POSITION, Checked
+from lake.loading.check.checked import PACKING, POSITION, Checked
 from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.faults import printable
 from lake.loading.files.workspace import Workspace

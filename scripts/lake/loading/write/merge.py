@@ -2,7 +2,7 @@
 
 import duckdb
 
-from lake.loading.check.rows import POSITION
+from lake.loading.check.checked import POSITION
 from lake.loading.faults import refuse
 from lake.loading.write import key_marks
 from lake.loading.write.comparison import Comparison, RowChanges

@@ -1,6 +1,6 @@
 """Mode `replace`: the newest file is the whole table or, with `replace_by`, its groups."""
 
-from lake.loading.check.rows import POSITION
+from lake.loading.check.checked import POSITION
 from lake.loading.faults import refuse
 from lake.loading.write import key_marks
 from lake.loading.write.comparison import Comparison, RowChanges

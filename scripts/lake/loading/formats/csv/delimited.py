@@ -2,22 +2,22 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lake.ducklake.connection import Connection
-from lake.loading.declare.tables import LandingTable
 from lake.loading.faults import quoted
-from lake.loading.files.workspace import CHUNK_BYTES, Workspace
+from lake.loading.files.workspace import CHUNK_BYTES
+from lake.loading.formats.csv import extra_rows, hidden_rows
+from lake.loading.formats.csv.extra_rows import KEPT
 from lake.loading.formats.csv.headers import Header, find_header
-from lake.loading.formats.csv.records import BLANK, broken_quote
+from lake.loading.formats.csv.records import BLANK, Record, broken_quote
 from lake.loading.formats.layouts import Delivery, Layout, Numbered, Opened, write_numbered
 from lake.loading.formats.opening import Opener
 from lake.loading.formats.text import Text
 from lake.text import counted
 
-# Each by the byte that it starts with, which is quicker to look for.
+# Each pattern is keyed by its first byte. Looking for that byte first is much quicker.
 _QUOTE_TRAP = {b'"': re.compile(b'" +"')}
 _STRAY_CR = {b"\r": re.compile(b"\r[^\n]")}
 _STRAY_LF = {b"\n": re.compile(b"\n")}
@@ -26,46 +26,73 @@ _OVERLAP = 256
 
 def open_quickly(opener: Opener, delivery: Delivery) -> Opened:
     text = opener.text(delivery)
-    header, con = _header(opener, text), opener.con if opener.is_worth_rushing(delivery) else None
-    opened = _in_place(opener.workspace, delivery, text, header, con)
-    return opened or open_numbered(opener, delivery)
-
-
-def _header(opener: Opener, text: Text) -> Header:
     header = find_header(text, opener.names)
-    if header.titles:
-        above = counted(header.titles, "title line")
-        opener.notice(text.path, f"passed over {above} above the header.")
-    if line := header.totals_line:
-        opener.notice(text.path, f"passed over the totals on line {line}.")
-    return header
-
-
-def _in_place(
-    workspace: Workspace, delivery: Delivery, text: Text, header: Header, con: Connection | None
-) -> Opened | None:
-    """None if DuckDB's reader would misread the file. With `con`, Arrow's reader is tried first."""
-    delimiter = header.splitter.delimiter
-    # It takes the line end inside a quoted header for the file's, and can then find no rows.
-    if header.last_line > header.line or header.splitter.padded or delimiter not in ",;\t|:^~":
-        return None
+    split, is_searched = header.splitter, extra_rows.is_worth_searching(text, header)
+    # DuckDB takes the line end inside a quoted header for the file's, and can then find no rows.
+    is_usual = header.last_line == header.line and split.delimiter in ",;\t|:^~"
+    if not is_usual or split.padded or split.escape or split.quote == "'":
+        return number_rows(opener, delivery, text, header)
+    extra = _pass_over(opener, text, header, search=is_searched)
     path = text.local
-    if header.line > 1 or header.totals_line or text.table.encoding not in ("utf-8", "utf-8-sig"):
-        path = workspace.new_path()
+    if header.line != 1 or extra or text.table.encoding not in ("utf-8", "utf-8-sig"):
+        path = opener.workspace.new_path()
         with path.open("w", encoding="utf-8", newline="") as copy:
-            copy.writelines(text.lines(header.line, header.totals_line))
-    layout = Layout("csv", header.fields, delimiter, header.newline)
-    if con and (in_blocks := _in_blocks(con, workspace, path, layout, text.table)):
+            copy.write(split.delimiter.join("x" * len(header.fields)) + header.newline)
+            lines = enumerate(text.lines(header.last_line + 1), header.last_line + 1)
+            copy.writelines(line for at, line in lines if at not in extra)
+    traps = ["false" if is_searched else extra_rows.trap(text.table, header)]
+    traps += hidden_rows.traps(text.table, header)
+    layout = Layout("csv", header.fields, split.delimiter, header.newline, split.quote)
+    layout = replace(layout, trap=" or ".join(traps))
+    if opener.is_worth_rushing(delivery) and (in_blocks := _in_blocks(opener, path, layout)):
         layout = in_blocks
     elif _would_be_misread(path, header.newline):
-        return None
-    return Opened(delivery, path, layout, rows_seen=header.rows_seen)
+        return number_rows(opener, delivery, text, header)
+    return Opened(delivery, path, layout, rows_seen=sum(r.line not in extra for r in header.rows))
 
 
-def _in_blocks(
-    con: Connection, workspace: Workspace, path: Path, layout: Layout, table: LandingTable
-) -> Layout | None:
-    if None in layout.fields or layout.newline == "\r":
+def open_numbered(opener: Opener, delivery: Delivery, only: Collection[int] = ()) -> Opened:
+    text = opener.text(delivery)
+    return number_rows(opener, delivery, text, find_header(text, opener.names), only)
+
+
+def number_rows(
+    opener: Opener, delivery: Delivery, text: Text, header: Header, only: Collection[int] = ()
+) -> Opened:
+    first, split = header.last_line + 1, header.splitter
+    if only:
+        extra = _pass_over(opener, text, header, extra_rows.is_worth_searching(text, header))
+        picked = split.pick(text.path, text.lines(first), first, extra, only)
+        # Without a search of the whole file, a row that may be a total is not known to be bad.
+        records = (each for each in picked if not extra_rows.is_suspect(each, header))
+    else:
+        extra = _pass_over(opener, text, header, search=True)
+        every = split.records(text.path, text.lines(first), first)
+        records = (each for each in every if each.line not in extra)
+    layout = Layout("numbered", header.fields, split.delimiter)
+    path = opener.workspace.new_path()
+    longest = write_numbered(path, _rows(text, records, layout, opener.keep_raw))
+    return Opened(delivery, path, layout, longest)
+
+
+def _pass_over(opener: Opener, text: Text, header: Header, search: bool) -> set[int]:
+    """Gives notice of what is not data. Returns its lines below the header."""
+    if header.titles:
+        above = counted(len(header.titles), f"title {text.unit}")
+        opener.notice(text.path, f"passed over {above} above the header.")
+    found = extra_rows.find_extra_rows(text, header) if search else []
+    for kind in dict.fromkeys(kind for _, kind in found):
+        lines = [record.line for record, own in found if own == kind]
+        place = f"{text.unit} {lines[0]}" + (f" and {len(lines) - 1:,} more" if lines[1:] else "")
+        kept = f"landed {place} as data: it is labelled as a total, but sums no other rows."
+        opener.notice(text.path, kept if kind == KEPT else f"passed over {kind} on {place}.")
+    dropped = (record for record, kind in found if kind != KEPT)
+    return {line for record in dropped for line in range(record.line, record.last_line + 1)}
+
+
+def _in_blocks(opener: Opener, path: Path, layout: Layout) -> Layout | None:
+    table, workspace = opener.table, opener.workspace
+    if None in layout.fields or layout.newline == "\r" or not layout.quote:
         return None
     # Imported only now, so that small loads do not pay for Arrow and numpy.
     from lake.loading.formats.csv.blocks import Blocks
@@ -76,30 +103,21 @@ def _in_blocks(
     if not blocks.starts_strictly():
         return None
     view = f"blocks_{uuid.uuid4().hex}"
-    con.register(view, blocks.stream())
+    opener.con.register(view, blocks.stream())
     return replace(layout, reader="blocks", view=view, uuids=uuids)
 
 
-def open_numbered(opener: Opener, delivery: Delivery) -> Opened:
-    text, workspace, keep_raw = opener.text(delivery), opener.workspace, opener.keep_raw
-    header = _header(opener, text)
-    layout = Layout("numbered", header.fields, header.splitter.delimiter)
-    opened = Opened(delivery, workspace.new_path(), layout)
-    return replace(
-        opened, longest=write_numbered(opened.path, _rows(text, header, layout, keep_raw))
-    )
-
-
-def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterator[Numbered]:
-    lines = text.lines(header.last_line + 1, header.totals_line)
+def _rows(
+    text: Text, records: Iterable[Record], layout: Layout, keep_raw: bool
+) -> Iterator[Numbered]:
     least, most = layout.least, len(layout.fields)
     unnamed = [at for at, name in enumerate(layout.fields) if name is None]
-    for record in header.splitter.records(text.path, lines, header.last_line + 1):
-        line, raw, fields = record
+    for record in records:
+        line, raw, fields, last_line = record
         if record.is_blank:
             continue
         if fields is None:
-            problem = f"a quote is out of place in {quoted(raw)}."
+            problem = f"a quote is out of place in {quoted(raw)}. See `quote` and `escape`."
         elif not least <= len(fields) <= most:
             problem = f"{quoted(raw)} has {counted(len(fields), 'field')}, and the header {least}."
         elif unnamed and (
@@ -107,9 +125,11 @@ def _rows(text: Text, header: Header, layout: Layout, keep_raw: bool) -> Iterato
         ):
             problem = f"{quoted(stray[0])} is in a column that has no name in the header."
         else:
+            if last_line > line and text.table.quote is None:
+                hidden_rows.check(text, record, str(layout.delimiter))
             yield line, raw if keep_raw else "", None, fields
             continue
-        if "\n" in raw or "\r" in raw:
+        if last_line > line:
             raise broken_quote(text.path, line, "runs into the lines below")
         yield line, raw if keep_raw else "", problem, ()
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from lake.loading.declare import types
-from lake.loading.declare.tables import MAX_LINE_LENGTH
+from lake.loading.declare.tables import MAX_LINE_LENGTH, plain_name
 from lake.loading.faults import Refusal, quoted, refuse
 from lake.loading.formats.csv.records import BLANK, Record, Splitter, splitter
-from lake.loading.formats.csv.totals import totals_line
 from lake.loading.formats.names import Names, check_width
 from lake.loading.formats.text import Text
 
@@ -22,14 +21,14 @@ _SAMPLE_ROWS = 20
 
 @dataclass(frozen=True)
 class Header:
-    line: int
+    line: int  # 0 if the table's files have no header
     last_line: int  # A quoted name can hold a line end.
     newline: str
     splitter: Splitter
-    fields: tuple[str | None, ...]
-    titles: int  # lines of text above it
-    rows_seen: int
-    totals_line: int | None
+    written: tuple[str, ...]  # the names, as the file has them
+    fields: tuple[str | None, ...]  # the column of each field; None for one that must be empty
+    titles: tuple[Record, ...]  # the lines of text above it
+    rows: tuple[Record, ...]  # the first few below it
 
 
 def find_header(text: Text, names: Names) -> Header:
@@ -44,32 +43,60 @@ def find_header(text: Text, names: Names) -> Header:
     elif re.search(r"\.(tsv|tab)(\.gz)?$", text.path, re.IGNORECASE):
         delimiters.sort(key=lambda delimiter: delimiter != "\t")
 
+    if not text.table.header:
+        return _without_header(text, lines, delimiters)
     find = _by_names if text.table.columns else _by_shape
     line, delimiter = find(text, lines, delimiters, names)
-    split = splitter(delimiter, _is_padded(lines[line - 1 :], delimiter))
+    split = splitter(text.table, delimiter, _is_padded(lines[line - 1 :], delimiter))
     header, *rows = islice(_records(lines, split, line), _SAMPLE_ROWS + 1)
-    columns = names.checked(text.path, header.fields or [], line)
-    if not text.table.columns and _lacks_names(header.fields or []):
+    written = ["", *(header.fields or [])] if _has_row_names(header, rows) else header.fields or []
+    columns = names.checked(text.path, written, line)
+    if not text.table.columns and _lacks_names(written):
         cause = f"{quoted(header.raw)} looks like a row, and not like the columns' names."
-        raise refuse(text.path, cause, "Add a header to the file.", line)
-    titles = [row for at in range(1, line) for row in _records(lines[:at], split, at)]
-    for title in titles:
-        if _looks_like_a_row(title.fields or [], columns, names):
-            cause = f"this looks like a row, but the header comes after it, on line {line}."
-            raise refuse(text.path, cause, "Put the header first.", title.line)
-    last_line = line + len(re.findall("\r\n?|\n", header.raw))
-    ending = lines[last_line - 1]
-    totals = totals_line(text, split, last_line + 1)
+        raise refuse(text.path, cause, "Add a header to the file, or set `header: false`.", line)
+    titles = [t for at in range(1, line) for t in islice(_records(lines[:at], split, at), 1)]
+    for title in titles if text.table.extra_rows != "skip" else ():
+        is_set_apart = len(titles) - titles.index(title) < line - title.line
+        if _looks_like_a_row(title.fields or [], columns, names, is_set_apart):
+            cause = f"this looks like a row, but the header comes after it, on {text.unit} {line}."
+            remedy = (
+                "Put the header first or, to pass over everything above it, set "
+                f"`extra_rows: skip` in {text.table.declared_in}."
+            )
+            raise refuse(text.path, cause, remedy, title.line)
+    fields = _fields(columns, [row.fields for row in rows if row.fields])
+    newline = _newline(lines[header.last_line - 1])
     return Header(
-        line=line,
-        last_line=last_line,
-        newline=ending[len(ending.rstrip("\r\n")) :] or "\n",
-        splitter=split,
-        fields=_fields(columns, [row.fields for row in rows if row.fields]),
-        titles=len(titles),
-        rows_seen=sum(row.line != totals for row in rows),
-        totals_line=totals,
+        line, header.last_line, newline, split, tuple(written), fields, tuple(titles), tuple(rows)
     )
+
+
+def _without_header(text: Text, lines: Sequence[str], delimiters: Sequence[str]) -> Header:
+    """The fields are the declared columns, in order."""
+    declared = [column.name for column in text.table.columns]
+    first = next(at for at, line in enumerate(lines, 1) if line.strip(BLANK + "\r\n"))
+    widths = {each: len(_fields_at(text, lines, first, each)) for each in delimiters}
+    delimiter = max(widths, key=lambda each: (widths[each] == len(declared), widths[each]))
+    split = splitter(text.table, delimiter)
+    fields = declared or [f"column_{at + 1}" for at in range(widths[delimiter])]
+    rows = tuple(islice(_records(lines, split, 1), _SAMPLE_ROWS))
+    if rows and [*map(plain_name, rows[0].fields or [])] == [*map(plain_name, fields)]:
+        remedy = f"Remove `header: false` from {text.table.declared_in}."
+        raise refuse(text.path, "it has a header.", remedy, first)
+    return Header(0, 0, _newline(lines[0]), split, (), tuple(fields), (), rows)
+
+
+def _newline(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :] or "\n"
+
+
+def _has_row_names(header: Record, rows: Sequence[Record]) -> bool:
+    """R's `write.table` numbers the rows, and gives that column no field in the header."""
+    width = len(header.fields or []) + 1
+    numbers = [row.fields[0] if row.fields and len(row.fields) == width else "" for row in rows]
+    is_counted = len(rows) > 1 and numbers == [str(at + 1) for at in range(len(rows))]
+    is_quoted = all(record.raw.startswith('"') for record in (header, *rows))
+    return is_counted and is_quoted and any(row.fields and row.fields[-1] for row in rows)
 
 
 def _head(text: Text) -> list[str]:
@@ -89,7 +116,7 @@ def _records(lines: Sequence[str], split: Splitter, line: int) -> Iterator[Recor
 
 
 def _fields_at(text: Text, lines: Sequence[str], line: int, delimiter: str) -> list[str]:
-    record = next(_records(lines, splitter(delimiter, delimiter != " "), line), None)
+    record = next(_records(lines, splitter(text.table, delimiter, delimiter != " "), line), None)
     fields = record.fields if record and record.line == line and record.fields else []
     check_width(text.path, len(fields), line)
     return fields
@@ -105,7 +132,8 @@ def _by_names(
         delimiter = max(readings, key=lambda each: names.count_known(readings[each]))
         fields = readings[delimiter]
         known = names.count_known(fields)
-        if known and names.required.issubset(names.columns(fields)):
+        # R leaves out the name of its first column. `names.checked` has the last word.
+        if known and (names.required - {"unnamed_1"}).issubset(names.columns(fields)):
             return line, delimiter
         if fields and known > nearest[0]:
             nearest = known, fields, line
@@ -119,13 +147,24 @@ def _by_shape(
     best = (0, 0, 1, delimiters[0])
     for delimiter in delimiters:
         rows = {at: _fields_at(text, lines, at, delimiter) for at in range(1, len(lines) + 1)}
-        widths = Counter(len(fields) for fields in rows.values() if fields)
+        # Below an empty line, a report's footer can outnumber its rows.
+        start = next((at for at in rows if len(rows[at]) > 1), 0)
+        gap = max(
+            (at for at in rows if at > start + 1 and not rows[at] and rows[at - 1]), default=0
+        )
+        counted = (own for at, own in rows.items() if len(own) > (0 < start < gap < at))
+        widths = Counter(map(len, counted))
         width = max(widths, key=lambda each: (widths[each], each), default=0)
         filled = {at: sum(map(bool, map(str.strip, fields))) for at, fields in rows.items()}
         enough = max((filled[at] for at in rows if len(rows[at]) == width), default=0) * 2 / 3
-        # pandas leaves the first name empty.
-        indexed = {at for at in rows if len(rows[at]) == width > 1 and all(rows[at][1:])}
-        line = next((at for at in rows if filled[at] > max(enough, 0) or at in indexed), 1)
+        # pandas leaves the first name empty, and spreadsheets the last.
+        gapped = {
+            at
+            for at, own in rows.items()
+            if len(own) == width > 1
+            and (all(own[1:]) or (width > 2 and all(map(_is_name, own[:-1]))))
+        }
+        line = next((at for at in rows if filled[at] > max(enough, 0) or at in gapped), 1)
         # A header holds names, so `1,5` below a lone `price` is a number and not two columns.
         has_names = any(char.isalpha() for char in "".join(rows[line]))
         if not has_names:
@@ -134,6 +173,10 @@ def _by_shape(
         if (agreeing, -line) > best[:2] or not best[1]:
             best = (agreeing, -line, line, delimiter)
     return best[2:]
+
+
+def _is_name(field: str) -> bool:
+    return any(map(str.isalpha, field)) and not field.endswith(":")
 
 
 def _is_padded(lines: Sequence[str], delimiter: str) -> bool:
@@ -149,8 +192,18 @@ def _lacks_names(fields: Sequence[str]) -> bool:
     return bool(first) or any(re.fullmatch(r"-?\d{1,3}[.,]\d+", field) for field in fields)
 
 
-def _looks_like_a_row(fields: Sequence[str], columns: Sequence[str], names: Names) -> bool:
-    if len(fields) != len(columns) or sum(map(bool, fields)) < min(len(columns), 3):
+def _looks_like_a_row(
+    fields: Sequence[str], columns: Sequence[str], names: Names, is_set_apart: bool
+) -> bool:
+    """`is_set_apart` says that an empty line comes between these fields and the header."""
+    filled = [field for field in fields if field.strip()]
+    if len(filled) < min(len(columns), 2) or filled[0].rstrip().endswith(":"):
+        return False
+    is_prose = all(field.startswith(" ") for field in filled[1:])  # "Sales, by shop"
+    is_header = len(filled) > 1 and set(names.columns(filled)) <= set(columns)
+    if is_header or (len(filled) * 2 > len(columns) and not is_prose and not is_set_apart):
+        return True
+    if len(fields) != len(columns) or len(filled) < min(len(columns), 3):
         return False
     typed = {
         column.name
@@ -167,8 +220,9 @@ def _fields(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[str 
     fields: list[str | None] = list(columns)
     for at, name in enumerate(columns):
         if not name:
-            # After the last name, a value more likely comes from a stray delimiter.
-            is_used = at < last and any(row[at].strip(BLANK) for row in rows if len(row) > at)
+            used = sum(bool(row[at].strip(BLANK)) for row in rows if len(row) > at)
+            # After the last name, a lone value more likely comes from a stray delimiter.
+            is_used = used > (0 if at < last else max(len(rows) / 2, 1))
             fields[at] = f"unnamed_{at + 1}" if is_used else None
     # Some programs end every row, but not the header, with a delimiter.
     if len(rows) > 1 and all(len(row) == len(rows[0]) and not row[-1] for row in rows):

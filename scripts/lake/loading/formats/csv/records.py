@@ -1,11 +1,12 @@
 """Splits CSV lines into records, in Python."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Set
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
-from lake.loading.declare.tables import MAX_LINE_LENGTH
+from lake.loading.declare.tables import MAX_LINE_LENGTH, LandingTable
 from lake.loading.faults import Refusal, refuse
 from lake.loading.formats.text import LINE_LIMIT
 
@@ -16,6 +17,7 @@ class Record(NamedTuple):
     line: int
     raw: str
     fields: list[str] | None  # None when a quote is out of place
+    last_line: int  # A quoted value can hold line ends.
 
     @property
     def is_blank(self) -> bool:
@@ -29,24 +31,30 @@ class Splitter:
     rows whichever of the two reads it.
     """
 
-    def __init__(self, delimiter: str, padded: bool) -> None:
-        self.delimiter = delimiter
+    def __init__(self, delimiter: str, padded: bool, quote: str, escape: str | None) -> None:
+        self.delimiter, self.quote, self.escape = delimiter, quote, escape
         self.padded = padded  # Spaces after a delimiter are not data.
-        mark, inside = re.escape(delimiter), '(?:[^"]++|"")*+'
+        mark, q = re.escape(delimiter), quote or "(?!)"
+        inside, bare = f"(?:[^{q}]++|{q}{q})*+", f"[^{mark}\r\n]*+"
+        if escape:
+            inside = rf"(?:[^{q}\\]++|\\[\s\S]|{q}{q})*+"
+            bare = rf"(?:[^{mark}\r\n\\]++|\\[^\r\n]?)*+"
         before, after = ("", "") if delimiter == " " else (" *+" if padded else " ?", " *+")
-        field = f'(?:{before}"{inside}"{after}|(?!{before}")[^{mark}\r\n]*+)'
+        field = f"(?:{before}{q}{inside}{q}{after}|(?!{before}{q}){bare})"
         self._is_whole = re.compile(f"{field}(?:{mark}{field})*+[\r\n]*").fullmatch
-        self._is_open = re.compile(f'(?:{field}{mark})*+{before}"{inside}').fullmatch
-        self._fields = re.compile(f'{mark}(?:{before}"({inside})"{after}|([^{mark}]*))').findall
+        self._is_open = re.compile(f"(?:{field}{mark})*+{before}{q}{inside}").fullmatch
+        self._fields = re.compile(f"{mark}(?:{before}{q}({inside}){q}{after}|({bare}))").findall
+        self._unescape = re.compile(rf"\\([\\{quote}{mark}])|({q}){q}").sub
 
     def records(self, path: str, lines: Iterator[str], first_line: int = 1) -> Iterator[Record]:
-        number = first_line - 1
+        number, quote, escape = first_line - 1, self.quote, self.escape
         for text in lines:
             start = number = number + 1
-            if '"' not in text:
+            if not ((quote and quote in text) or (escape and escape in text)):
                 raw = text.rstrip("\r\n")
                 fields = raw.split(self.delimiter)
-                yield Record(start, raw, [f.lstrip(" ") for f in fields] if self.padded else fields)
+                fields = [field.lstrip(" ") for field in fields] if self.padded else fields
+                yield Record(start, raw, fields, start)
                 continue
             is_whole = self._is_whole(text)
             if not is_whole and self._is_open(text):
@@ -54,13 +62,42 @@ class Splitter:
                 number += len(parts) - 1
                 is_whole = self._is_whole(text := "".join(parts))
             raw = text.rstrip("\r\n")
-            yield Record(start, raw, self._split(raw) if is_whole else None)
+            yield Record(start, raw, self._split(raw) if is_whole else None, number)
+
+    def pick(
+        self,
+        path: str,
+        lines: Iterator[str],
+        first_line: int,
+        skip: Set[int],
+        rows: Collection[int],
+    ) -> Iterator[Record]:
+        """The records that are these `rows`, counted from 1 without blank lines and `skip`.
+
+        It splits no other line unless that has an open quote, so it is much quicker than `records`.
+        """
+        wanted, last, row, number = set(rows), max(rows), 0, first_line - 1
+        blank = BLANK + self.delimiter + self.quote + "\r\n"
+        for text in lines:
+            number += 1
+            if number in skip or not text.lstrip(blank):
+                continue
+            row += 1
+            if row in wanted or (self.quote and text.count(self.quote) % 2):
+                record = next(self.records(path, chain([text], lines), number))
+                number = record.last_line
+                if row in wanted:
+                    yield record
+                if row >= last:
+                    return
 
     def _split(self, raw: str) -> list[str]:
-        return [
-            inner.replace('""', '"') or (bare.lstrip(" ") if self.padded else bare)
-            for inner, bare in self._fields(self.delimiter + raw)
-        ]
+        found, quote = self._fields(self.delimiter + raw), self.quote
+        if self.padded:
+            found = [(inner, bare.lstrip(" ")) for inner, bare in found]
+        if self.escape:
+            return [self._unescape(r"\1\2", inner or bare) for inner, bare in found]
+        return [inner.replace(quote * 2, quote) or bare for inner, bare in found]
 
     def _until_closed(
         self, path: str, lines: Iterator[str], start: int, length: int
@@ -69,16 +106,21 @@ class Splitter:
             if (length := length + len(text)) > MAX_LINE_LENGTH:
                 raise broken_quote(path, start, f"is not closed within the limit of {LINE_LIMIT}")
             yield text
-            if not self._is_open('"' + text):
+            if not self._is_open(self.quote + text):
                 return
         raise broken_quote(path, start, "is never closed")
 
 
-@cache
-def splitter(delimiter: str, padded: bool = False) -> Splitter:
-    return Splitter(delimiter, padded)
+_splitter = cache(Splitter)
+
+
+def splitter(table: LandingTable, delimiter: str, padded: bool = False) -> Splitter:
+    return _splitter(delimiter, padded, '"' if table.quote is None else table.quote, table.escape)
 
 
 def broken_quote(path: str, line: int, how: str) -> Refusal:
-    remedy = 'Close the quote or, if it is part of the value, write it as in "5"" nail".'
+    remedy = (
+        'Close the quote or, if it is part of the value, write it as in "5"" nail". If the file '
+        'never quotes its fields, set `quote: none`; if it writes \\", set `escape`.'
+    )
     return refuse(path, f"a quote opens here and {how}, so it hides later rows.", remedy, line)
