@@ -9,11 +9,14 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv import dotenv_values
+from psycopg.conninfo import conninfo_to_dict
 
 from dev.local_servers import S3, Postgres
+from lake.ducklake.credentials import POSTGRES_SETTINGS
 from lake.project.init import init
 from lake.settings import write_env_file
 
@@ -35,17 +38,21 @@ def main() -> None:
         _step("The administrator adds a deployer, a developer and an analyst")
         init(admin)
         storage = {"LAKE_STORAGE": f"s3://{s3.new_bucket()}/lake"}
-        write_env_file(admin / ".env", postgres.new_team_database("lake") | s3.env | storage)
+        catalog = postgres.new_team_database("lake")
+        with postgres.client() as client:
+            client.execute(f"create database analytics owner {catalog['PGUSER']}")
+        address = "postgresql://{PGUSER}:{PGPASSWORD}@{PGHOST}:{PGPORT}/analytics".format(**catalog)
+        write_env_file(admin / ".env", catalog | s3.env | storage | {"LAKE_MIRROR": address})
         for name in MEMBERS:
             file = _lake(admin, "team", "add", name, "--role", name, show=False).strip()
             key = s3.new_key(json.loads(_lake(admin, "team", "policy", name, show=False)))
             given = {setting: value or "" for setting, value in dotenv_values(file).items()}
             init(Path(temp, name))
             write_env_file(Path(temp, name, ".env"), given | key)
-        _lake(admin, "team", "list")
 
-        _step("The deployer loads a year of orders and builds prod")
+        _step("The deployer loads a year of orders and builds prod, and the mirror follows")
         _lake(deployer, "demo")
+        _lake(admin, "team", "list")
 
         _step("The developer may not build prod")
         _lake(developer, "build", "--target", "prod", refused=True)
@@ -55,12 +62,23 @@ def main() -> None:
         _lake(developer, "build", "--slim")
         _lake(developer, "diff", "--target", "dev")
 
-        _step("The analyst reads, and may not write")
+        _step("The analyst reads the marts, finds no landing tables, and may not write")
         _lake(analyst, "sql", _BEST_STORES)
+        _lake(analyst, "sql", "from landing_jaffle.customers", refused=True)
         _lake(analyst, "sql", "--write", "drop table marts.fct_orders", refused=True)
+        _step("A BI tool reads the same marts from the mirror, which is plain PostgreSQL")
+        _psql(analyst, _BEST_STORES)
+
+        _step("The deployer closes dim_customers to analysts, with dbt's grants")
+        mart = deployer / "models/marts/dim_customers.sql"
+        mart.write_text("{{ config(grants={'select': []}) }}\n" + mart.read_text())
+        _lake(deployer, "build", "--target", "prod", show=False)
+        _lake(analyst, "sql", "from marts.dim_customers", refused=True)
+        _psql(analyst, "table marts.dim_customers", refused=True)
 
         if sys.stdin.isatty():
             _step(f"Each folder in {temp} is a member's project. Try `lake` in one.")
+            print(f"To try a BI tool, give it LAKE_MIRROR from {analyst / '.env'}.")
             input("Press Enter to stop the servers and delete it all. ")
 
 
@@ -70,8 +88,20 @@ def _step(text: str) -> None:
 
 def _lake(project: Path, *args: str, show: bool = True, refused: bool = False) -> str:
     print(f"{project.name}$ lake {shlex.join(args)}", flush=True)
-    command = [sys.executable, "-m", "lake", *args]
-    done = subprocess.run(command, cwd=project, capture_output=not show, text=True, check=False)
+    return _run([sys.executable, "-m", "lake", *args], project, os.environ, show, refused)
+
+
+def _psql(project: Path, query: str, *, refused: bool = False) -> None:
+    print(f'{project.name}$ psql "$LAKE_MIRROR" -c {shlex.quote(query)}', flush=True)
+    login = conninfo_to_dict(dotenv_values(project / ".env")["LAKE_MIRROR"] or "")
+    env = os.environ | {POSTGRES_SETTINGS[key]: str(value) for key, value in login.items()}
+    _run(["psql", "--no-psqlrc", "--pset=pager=off", "-c", query], project, env, True, refused)
+
+
+def _run(
+    command: list[str], folder: Path, env: Mapping[str, str], show: bool, refused: bool
+) -> str:
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=not show, text=True)
     if bool(done.returncode) != refused:
         raise SystemExit(
             done.stderr or f"The demo expected {'a refusal' if refused else 'success'}."

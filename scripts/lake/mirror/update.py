@@ -51,11 +51,17 @@ log = logging.getLogger(__name__)
 @dataclass
 class MirrorReport:
     snapshot: int
+    tables: int = 0
     inserted: int = 0
     deleted: int = 0  # not counting the old rows of tables that were sent whole
     sent_whole: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
+        if not self.tables:
+            return (
+                "The mirror has no tables, because prod has none that analysts may read. Build a "
+                "model under models/marts/, or give one `grants: {select: [analyst]}`."
+            )
         changes = f"{self.inserted:,} rows sent, {self.deleted:,} deleted"
         sent = changes if self.inserted or self.deleted else "no rows to send"
         return f"The mirror holds snapshot {self.snapshot}: {sent}."
@@ -150,6 +156,7 @@ class _Update:
                 cause = _explain(error) if isinstance(error, psycopg.Error) else describe(error)
                 raise LakeError(f"Cannot copy {table} to the mirror. {cause}") from None
             readers[table] = shared.readers
+        self.report.tables = len(readers)
         for place in list(self.made):
             table = MirrorTable(self.client, *place)
             if table not in readers and not self._remove(table):

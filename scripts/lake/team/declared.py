@@ -34,7 +34,7 @@ def record(con: Connection, settings: Settings, manifest: Any, built: Collection
             continue
         if node.database.lower() != settings.prod.alias:
             continue
-        table: SharedTable | None = _declared(node, tests[node_id])
+        table: SharedTable | None = _declared(manifest, node, tests[node_id])
         # Before the first record, analysts could read the whole `marts` schema.
         if table and node_id not in built and (before is not None or table.place[0] != MARTS):
             table = earlier.get(table.place)
@@ -44,26 +44,28 @@ def record(con: Connection, settings: Settings, manifest: Any, built: Collection
     tables = sorted(shared.values(), key=str)
     if tables != before:
         shared_tables.write(con, settings.prod, tables)
-    if catalog_of(settings).is_server:
-        _report_broken_views(manifest, shared)
-        if tables != before:
-            _report_idle_grants(settings, tables)
+    may_have_team = catalog_of(settings).is_server
+    for node_id in shared:
+        if may_have_team or manifest.nodes[node_id].config.grants:
+            _report_broken_view(manifest, manifest.nodes[node_id], shared)
+    if may_have_team and tables != before:
+        _report_idle_grants(settings, tables)
     return tables != before
 
 
-def _declared(node: Any, tests: list[Any]) -> SharedTable:
+def _declared(manifest: Any, node: Any, tests: list[Any]) -> SharedTable:
     columns = {_plain(name): each.description for name, each in node.columns.items()}
     return SharedTable(
         schema=node.schema,
         name=node.identifier,
-        readers=_readers(node),
+        readers=_readers(manifest, node),
         key=_key(node, tests),
         description=node.description,
         columns={name: text for name, text in columns.items() if text},
     )
 
 
-def _readers(node: Any) -> list[str]:
+def _readers(manifest: Any, node: Any) -> list[str]:
     """Those whom the node's `grants` name. Without any, every analyst reads a mart."""
     granted = [
         [names] if isinstance(names, str) else names or []
@@ -71,7 +73,9 @@ def _readers(node: Any) -> list[str]:
         if privilege.lower().lstrip("+") in ("select", "all")
     ]
     if not granted:
-        folders = (folder.lower() for folder in node.fqn[1:-1])
+        # An installed package may have a folder of that name for tables about dbt itself.
+        is_ours = node.package_name == manifest.metadata.project_name
+        folders = [folder.lower() for folder in node.fqn[1:-1] if is_ours]
         return [ANALYST] if node.schema.lower() == MARTS or MARTS in folders else []
     readers = {identifier(str(name)) for names in granted for name in names if name}
     # Other warehouses call everybody `public`.
@@ -128,23 +132,21 @@ def _report_idle_grants(settings: Settings, tables: list[SharedTable]) -> None:
             )
 
 
-def _report_broken_views(manifest: Any, shared: dict[str, SharedTable]) -> None:
+def _report_broken_view(manifest: Any, node: Any, shared: dict[str, SharedTable]) -> None:
     """DuckDB runs a view with the rights of whoever queries it."""
-    for node_id, view in shared.items():
-        node = manifest.nodes[node_id]
-        if node.config.materialized != "view":
-            continue
-        hidden = set()
-        for parent in _inputs(manifest, node):
-            readers = shared[parent.unique_id].readers if parent.unique_id in shared else []
-            if ANALYST not in readers and not set(view.readers) <= set(readers):
-                hidden.add(f"{parent.schema}.{parent.identifier}")
-        if hidden:
-            log.warning(
-                f"The view {view} is granted to {', '.join(view.readers)}, but it reads "
-                f"{', '.join(sorted(hidden))}, which they may not read. Their queries of it will "
-                "fail, except in the mirror. Materialize it as a table, or grant what it reads."
-            )
+    if node.config.materialized != "view":
+        return
+    view, hidden = shared[node.unique_id], set()
+    for parent in _inputs(manifest, node):
+        readers = shared[parent.unique_id].readers if parent.unique_id in shared else []
+        if ANALYST not in readers and not set(view.readers) <= set(readers):
+            hidden.add(f"{parent.schema}.{parent.identifier}")
+    if hidden:
+        log.warning(
+            f"The view {view} is granted to {', '.join(view.readers)}, but it reads "
+            f"{', '.join(sorted(hidden))}, which they may not read. Their queries of it will "
+            "fail, except in the mirror. Materialize it as a table, or grant what it reads."
+        )
 
 
 def _inputs(manifest: Any, node: Any) -> Iterator[Any]:

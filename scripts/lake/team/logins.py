@@ -22,7 +22,7 @@ from lake.team.roles import ANALYST, CI, DEPLOYER, DEVELOPER, ROLES, Member
 # member wrote could then run with the administrator's rights.
 NOBODY = "nobody"
 LONGEST_NAME = 63  # bytes; PostgreSQL cuts any name there
-_FEWEST_CONNECTIONS = 5
+_FEWEST_CONNECTIONS = 10
 _SHARE_OF_CONNECTIONS = 0.2
 
 log = logging.getLogger(__name__)
@@ -34,10 +34,10 @@ class Logins:
     database: str  # Its name starts the name of each role.
 
     def login(self, name: str) -> str:
-        return _fitting(f"{self.database}_{name}")
+        return f"{self.database}_{name}"
 
     def group(self, role: str) -> str:
-        return _fitting(f"{self.database}:{role}")
+        return f"{self.database}:{role}"
 
     def groups(self, *roles: str) -> str:
         """Their quoted names, for a GRANT."""
@@ -98,6 +98,7 @@ class Logins:
     def set_up(self) -> None:
         """Creates the groups, and applies the rules to every member. It can be repeated."""
         for group in map(self.group, (*ROLES, NOBODY)):
+            _check_length(group)
             if not self.exists(group):
                 self.client.execute(f"create role {ident(group)}")
             self._take_charge_of(group)
@@ -105,6 +106,7 @@ class Logins:
             self._apply_rules(member)
 
     def create(self, member: Member) -> None:
+        _check_length(member.login)
         login, group = ident(member.login), self.group(member.role)
         try:
             self.client.execute(f"create role {login} login in role {ident(group)}")
@@ -140,6 +142,11 @@ class Logins:
             "select pg_terminate_backend(pid, 10000) from pg_stat_activity where usename = %s",
             [member.login],
         )
+
+    def lock_out(self, member: Member) -> None:
+        with self.administering():
+            self.client.execute(f"alter role {ident(member.login)} nologin")
+        self.end_sessions(member)
 
     def heir(self, member: Member) -> str:
         """The group that takes over what a revoked member owned."""
@@ -181,10 +188,9 @@ class Logins:
         return sorted(name for (name,) in found)
 
 
-def _fitting(name: str) -> str:
+def _check_length(name: str) -> None:
     if len(name.encode()) > LONGEST_NAME:
         raise LakeError(
             f'PostgreSQL would cut the role name "{name}" at {LONGEST_NAME} bytes. Use a shorter '
             "name for the member or the database. Nothing was changed."
         )
-    return name

@@ -50,9 +50,8 @@ class _Databases:
             yield
 
     def find(self, name: str) -> Member:
-        for each in self.all:
-            if member := each.find(identifier(name)):
-                return member
+        if member := self.all[0].find(identifier(name)):
+            return member
         raise LakeError(f'There is no member "{name}". See `lake team list`. Nothing was changed.')
 
 
@@ -143,34 +142,18 @@ def reset(settings: Settings, name: str) -> Member:
 
 def revoke(settings: Settings, name: str) -> Member:
     """Ends a member's sessions and removes their login. Their sandbox stays."""
-    with _connect(settings) as databases:
-        with databases.administering():
-            member = databases.find(name)
-            login = ident(member.login)
-            servers = [server for server in databases.servers if server.find(member.name)]
-            for server in servers:
-                server.client.execute(f"alter role {login} nologin")
-        for server in servers:
-            server.end_sessions(member)
-        if databases.catalog and member.role == DEVELOPER:
-            # A new owner must be able to create in the schema.
-            sandbox, heir = settings.lake_named(f"dev_{member.name}"), servers[0].heir(member)
-            postgres_schema.let_write(databases.catalog.client, sandbox, heir)
-        for each in databases.all:
-            if each.find(member.name):
-                each.client.execute(f"""
-                    reassign owned by {login} to {ident(each.heir(member))};
-                    drop owned by {login}
-                """)
-        for server in servers:
-            try:
-                server.client.execute(f"drop role {login}")
-            except DependentObjectsStillExist as error:
-                raise LakeError(
-                    f"{member.name} can no longer log in, but still has rights in another database "
-                    f"({error.diag.message_detail}). If that is the mirror, set LAKE_MIRROR. Then "
-                    "run the command again."
-                ) from None
+    # A mirror that is down must not keep them in the lake.
+    with _connect(settings, only_first=True) as databases:
+        member = databases.find(name)
+        databases.all[0].lock_out(member)
+    try:
+        with _connect(settings) as databases:
+            _remove(settings, databases, member)
+    except (LakeError, DependentObjectsStillExist) as error:
+        raise LakeError(
+            f"{member.name} can no longer log in to the lake, but is not removed yet. {error}\n"
+            "If there is a mirror, LAKE_MIRROR must reach it. Then run the command again."
+        ) from None
     env_file(settings, member).unlink(missing_ok=True)
     return member
 
@@ -244,6 +227,23 @@ def _admit(settings: Settings, catalog: Logins, member: Member) -> None:
         postgres_schema.prepare(client, sandbox)
         postgres_schema.let_write(client, sandbox, member.login)
         postgres_schema.hand_over(client, sandbox, member.login)
+
+
+def _remove(settings: Settings, databases: _Databases, member: Member) -> None:
+    login = ident(member.login)
+    servers = [server for server in databases.servers if server.find(member.name)]
+    for server in servers[1:]:
+        server.lock_out(member)
+    if (catalog := databases.catalog) and member.role == DEVELOPER:
+        # A new owner must be able to create in the schema.
+        sandbox = settings.lake_named(f"dev_{member.name}")
+        postgres_schema.let_write(catalog.client, sandbox, catalog.heir(member))
+    for each in databases.all:
+        if each.find(member.name):
+            heir = ident(each.heir(member))
+            each.client.execute(f"reassign owned by {login} to {heir}; drop owned by {login}")
+    for server in reversed(servers):  # The first has the list, so a rerun still finds the member.
+        server.client.execute(f"drop role {login}")
 
 
 def _open_mirror(databases: _Databases) -> None:

@@ -10,9 +10,10 @@ from crew import change, sales
 
 from dev.relay import Relay
 from lake.ducklake import credentials
+from lake.ducklake.catalogs.postgres import held_turn
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import attach, new_connection
-from lake.ducklake.locks import held_turn, writer_turn
+from lake.ducklake.locks import writer_turn
 from lake.ducklake.transactions import transaction, writer
 from lake.errors import describe
 from lake.loading import load
