@@ -1,5 +1,3 @@
-{{ config(meta={'split_by': 'customer_id'}) }}
-
 select
     order_id,
     customer_id,

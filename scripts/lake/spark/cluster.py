@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
-from lake.ducklake.locks import require_writer
+from lake.ducklake.catalogs import catalog_of
 from lake.errors import LakeError, describe
 from lake.settings import Lake, Settings
 
@@ -87,7 +87,7 @@ def _require(settings: Settings, lake: Lake, master: str) -> None:
             "--spark needs PySpark. Install the `spark` extra: `uv sync --extra spark` in a clone, "
             "or `pip install 'pyspark~=4.3.0'`."
         )
-    if settings.catalog != "postgres":
+    if not catalog_of(settings).is_server:
         raise LakeError(
             "--spark needs the PostgreSQL catalog and shared storage, since executors write to the "
             "lake from other machines. Set LAKE_CATALOG=postgres and LAKE_STORAGE."
@@ -99,7 +99,7 @@ def _require(settings: Settings, lake: Lake, master: str) -> None:
             "--spark needs storage that every executor can reach. Set LAKE_STORAGE to "
             "s3://bucket/prefix, or to a folder that all of them mount at the same path."
         )
-    require_writer(settings, lake)
+    catalog_of(settings, lake).require_writer()
 
 
 def _is_local(master: str) -> bool:

@@ -100,7 +100,7 @@ class _StagingNodes(Nodes):
     def _fill(self, outside: Connection, split: Split, hidden: Relation) -> list[TaskCost]:
         """An input that is a view with a key of its own gets a hidden table first."""
         context, link, staged = self.context, self.context.link, dict(self.staged)
-        for view in dict(split.leaves()):
+        for view in dict(split.leaves):
             recipe = context.nodes.view(view)
             if recipe and (own := table_refresh.declared_split(context, recipe)):
                 staged[view] = hidden._replace(name=stages.new_name())

@@ -35,7 +35,7 @@ def fill(
 
     keyed = {
         leaf: shuffle.Keyed(Relation("memory", "main", f"part_{number}"), table, leaf[1])
-        for number, leaf in enumerate(dict.fromkeys(split.leaves()))
+        for number, leaf in enumerate(dict.fromkeys(split.leaves))
         if (table := stored(leaf[0])) and not context.hides_row_places(leaf[0])
     }
     parts = shuffle.count_parts(cluster, outside, [each.table for each in keyed.values()])

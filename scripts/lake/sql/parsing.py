@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection as Connection
 
@@ -27,6 +27,11 @@ class Unprintable(Exception):
     """DuckDB cannot turn a syntax tree back into SQL that means the same."""
 
 
+def folded(name: str) -> str:
+    """A name in lower case. DuckDB ignores the case of ASCII letters only."""
+    return name.encode().lower().decode()
+
+
 class Relation(NamedTuple):
     """A table or view. Names are in lower case, since DuckDB ignores case."""
 
@@ -36,7 +41,7 @@ class Relation(NamedTuple):
 
     @classmethod
     def of(cls, database: str, schema: str, name: str) -> "Relation":
-        return cls(database.lower(), schema.lower(), name.lower())
+        return cls(folded(database), folded(schema), folded(name))
 
     @property
     def sql(self) -> str:
@@ -79,22 +84,13 @@ def relation_of(table: Tree) -> Relation:
 
 def cte_names(tree: Tree) -> set[str]:
     ctes = (cte for node in walk(tree) for cte in node.get("cte_map", {}).get("map", []))
-    return {cte["key"].lower() for cte in ctes}
+    return {folded(cte["key"]) for cte in ctes}
 
 
 def relations_read(tree: Tree) -> list[Relation]:
     own = {Relation("", "", name) for name in cte_names(tree)}
     found = {relation_of(node) for node in walk(tree) if node.get("type") == "BASE_TABLE"}
     return sorted(found - own)
-
-
-def _without_empty(tree: Any) -> Any:
-    if isinstance(tree, list):
-        return list(map(_without_empty, tree))
-    if not isinstance(tree, dict):
-        return tree
-    parts = ((name, _without_empty(value)) for name, value in tree.items())
-    return {name: value for name, value in parts if value not in (None, "", [], {})}
 
 
 def _double_as_cast(node: Tree) -> Tree:
@@ -117,14 +113,17 @@ class Inspector:
         self._trees: dict[str, Tree | None] = {}
 
     def parse(self, sql: str) -> Tree | None:
-        return cast(Tree | None, _without_empty(self.tree(sql)))
-
-    def tree(self, sql: str) -> Tree | None:
         """The syntax tree of one select, or None for anything else."""
         if sql not in self._trees:
             [(text,)] = self.con.execute(f"select json_serialize_sql({literal(sql)})").fetchall()
             self._trees[sql] = self._read(text)
         return self._trees[sql]
+
+    def template(self, sql: str) -> Tree:
+        """The tree of a select that we wrote, to build another from."""
+        tree = self.parse(sql)
+        assert tree is not None, sql
+        return tree
 
     def sql(self, tree: Tree) -> str:
         """The select that has this tree. It is parsed again, to be sure that it means the same."""
@@ -142,12 +141,9 @@ class Inspector:
         def redirect(node: Tree) -> Tree | None:
             if node.get("type") == "BASE_TABLE" and relation_of(node) in relations:
                 return pointed_at(node, relations[relation_of(node)])
-            names = node.get("column_names", [])
-            if len(names) > 3 and Relation.of(*names[:3]) in relations:
-                return node | {"column_names": names[2:]}  # It was `{{ ref('orders') }}.id`.
             return None
 
-        tree = self.tree(sql)
+        tree = self.parse(sql)
         return self.sql(rewritten(tree, redirect)) if tree and relations else sql
 
     def _read(self, serialized: str) -> Tree | None:
@@ -158,6 +154,9 @@ class Inspector:
         node.pop("query_location", None)
         if node.get("class") == "CONSTANT":
             return _double_as_cast(node)
+        names = node.get("column_names", [])
+        if len(names) > 3 and names[0] in _LAKES:
+            del names[:2]  # `{{ ref('orders') }}.id` must still work if the table is replaced.
         if node.get("type") == "BASE_TABLE" and not node["catalog_name"]:
             schema = node["schema_name"].lower()
             if schema and schema not in _NOT_IN_A_LAKE:
@@ -174,7 +173,7 @@ class Inspector:
         if any(relation.database not in _LAKES for relation in relations_read(tree)):
             return False
         for node in walk(tree):
-            if "at_clause" in node or "sample" in node or node.get("type") == "SHOW_REF":
+            if node.get("at_clause") or node.get("sample") or node.get("type") == "SHOW_REF":
                 return False
             if node.get("type") == "TABLE_FUNCTION":
                 if node["function"].get("function_name") not in _PURE_TABLE_FUNCTIONS:

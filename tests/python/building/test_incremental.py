@@ -113,7 +113,7 @@ class Business:
     def partial_run(self):
         self.order_moves()
         model = self.random.choice(["fct_order_items", "fct_orders", "dim_customers"])
-        self.shop.dbt("run", "--target", "prod", "--select", model)
+        self.shop.dbt("run", "--target", "prod", "-s", model, "--exclude", "resource_type:test")
 
     def compaction(self):
         self.order_moves()
@@ -204,7 +204,8 @@ def test_a_slim_build_makes_only_what_changed_and_its_children(shop, target):
     assert "Breaking change" not in shop.lake("build", "--target", target, "--slim").output
     built = shop.rows(
         "select table_name from information_schema.tables "
-        "where table_catalog = 'sandbox' and table_schema != '_lake' order by all",
+        "where table_catalog = 'sandbox' and table_schema != '_lake' "
+        "and table_type = 'BASE TABLE' order by all",
         target,
     )
     assert built == [("dim_dates",), ("dim_stores",), ("fct_store_days",)]

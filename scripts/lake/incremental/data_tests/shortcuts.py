@@ -1,95 +1,132 @@
-"""Quick proofs that a data test would find no rows. Where they fail, the whole test runs."""
+"""Quick proofs that a data test would find no rows. Where they fail, the whole test runs.
+
+A test that passed had no rows. So any that it has now are among those that have changed.
+"""
+
+from contextlib import suppress
+from enum import StrEnum
 
 from lake.incremental.data_tests import uniqueness
 from lake.incremental.data_tests.view_copies import over_copies
-from lake.incremental.refresh.apply_diff import added_rows
-from lake.incremental.refresh.changed_keys import changed_keys
+from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
-from lake.incremental.refresh.key_set import Keys
-from lake.incremental.refresh.row_lookup import for_keys
-from lake.incremental.refresh.split import Split
-from lake.incremental.refresh.table_refresh import declared_split
+from lake.incremental.refresh.deltas import side
+from lake.incremental.refresh.key_choice import MOST_COLUMNS, usable_columns
+from lake.incremental.refresh.key_set import Filter, Keys
+from lake.incremental.refresh.narrowing import Narrower
 from lake.incremental.staleness.node_state import NodeState, Recipe
+from lake.sql.binder import NotUnderstood
 from lake.sql.duplicates import may_repeat
-from lake.sql.parsing import Relation, Unprintable, relations_read, walk
+from lake.sql.expressions import Expression
+from lake.sql.parsing import Unprintable, folded, relations_read
+from lake.sql.plan import Operator, Query, Scan, Select, operators, over
 from lake.sql.quoting import ident
-from lake.sql.split_proof import NotSplittable
 
-_ROW_BY_ROW = ("accepted_values", "not_null")
+# How many selects dbt's test has above the tested model.
+_OF_EACH_VALUE = {"not_null": 1, "accepted_values": 2}
+
+
+class Proof(StrEnum):
+    SQL = "the SQL keeps the column unique"
+    NEW_ROWS = "the new rows pass"
+    CHANGED_VALUES = "the changed values pass"
+    CHANGED_KEYS = "the changed keys pass"
+    ALL_ROWS = "all rows pass"
 
 
 def passes(context: Context, node_id: str, recipe: Recipe, *, only_rows_changed: bool) -> bool:
-    split = declared_split(context, recipe)
     before = context.nodes.states[node_id] if only_rows_changed else None
-    passed = before if before and not before.warned else None
-    tree = context.inspector.parse(recipe.sql) or {}
-    if "cte_map" in tree and "__dbt__cte__" in tree["cte_map"]["map"][0]["key"]:
-        return False  # It tests an ephemeral model, and the relations that it reads are inputs.
-    reads = relations_read(tree)
-    keyed = reads[0] if recipe.built_in_test == "unique" and len(reads) == 1 else None
-    if keyed and uniqueness.is_proven(context, keyed, recipe.columns[0], passed):
-        return True
-    if passed:
-        if recipe.built_in_test == "relationships" and _links_hold(context, passed, recipe):
-            return True
-        if recipe.built_in_test in _ROW_BY_ROW and (added := _on_new_rows(context, passed)):
-            return _is_empty(context, added)
-        if recipe.built_in_test in ("unique", "relationships"):
-            split = split or _natural_split(context, recipe)
-        if split and (changed := changed_keys(context, passed, split)):
-            return _is_empty(context, for_keys(context, split, Keys(context.con, changed)))
-    return bool(keyed and keyed.database and _has_no_repeats(context, keyed, recipe.columns[0]))
+    return proof(context, recipe, before if before and not before.warned else None) is not None
 
 
-def _on_new_rows(context: Context, test: NodeState) -> str | None:
-    """The test on the rows that this run added to its table, if nothing else has changed it."""
-    nodes = walk(context.inspector.parse(test.recipe.sql))
-    has_where = any(node.get("type") == "SUBQUERY" for node in nodes)  # It may look at any row.
-    if (
-        has_where
-        or len(test.reads) != 1
-        or context.nodes.own_change(table := test.reads[0], test).level
-    ):
+def proof(context: Context, recipe: Recipe, passed: NodeState | None) -> Proof | None:
+    """How it is known that a test passes. `passed` is its last run, if only rows have changed."""
+    if not (passed or recipe.built_in_test):
         return None
-    write = context.changes.written.get(table)
-    delta = write.changed_rows if write else None
-    try:
-        body = context.inspector.redirected(test.recipe.sql, {table: Relation("", "", "_added")})
-    except Unprintable:
-        return None
-    return delta and f"with _added as ({added_rows(delta)}) from ({body})"
+    reads = relations_read(context.inspector.parse(recipe.sql) or {})
+    if not context.is_large(reads):
+        is_safe = recipe.built_in_test and _is_empty(context, over_copies(context, recipe.sql))
+        return Proof.ALL_ROWS if is_safe else None
+    with suppress(NotUnderstood, Unprintable):
+        if recipe.built_in_test == "unique":
+            tested = uniqueness.tested_column(context.planner.plan(recipe.sql))
+            if tested and uniqueness.is_proven(context, *tested, reads):
+                return Proof.SQL
+        if passed:
+            return _on_changes(context, recipe, ChangedKeys(context, passed))
+    return Proof.ALL_ROWS if _has_no_repeats(context, recipe) else None
 
 
-def _natural_split(context: Context, recipe: Recipe) -> Split | None:
-    try:
-        return context.splitter.split(recipe.sql, [name.strip('"') for name in recipe.columns])
-    except NotSplittable:
-        return None
+def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof | None:
+    plan = context.planner.plan(recipe.sql)
+    if all(map(_is_row_by_row, operators(plan))):
 
+        def added(each: Operator) -> str | None:
+            delta = changes.delta(each.relation) if isinstance(each, Scan) else None
+            return delta and side(delta, came=True)
 
-def _links_hold(context: Context, test: NodeState, recipe: Recipe) -> bool:
-    """A link can only break by a changed child, or by a changed parent key that is now gone.
-
-    So it is enough that the parent has every changed key of both, and the child need not be read.
-    """
-    split = _natural_split(context, recipe)
-    if split is None or recipe.parent is None or len(split.keyed) != 2:
-        return False
-    changed = changed_keys(context, test, split)
-    parent_key = recipe.columns[1]
-    return changed is not None and _is_empty(
-        context,
-        f"""
-        from (select distinct key from ({changed}) _(key) where key is not null) as changed
-        anti join {ident(*recipe.parent)} as parent on changed.key = parent.{parent_key}
-        """,
+        is_fine = not changes.has_changed(plan) or _is_empty(context, over(plan, added))
+        return Proof.NEW_ROWS if is_fine else None
+    if _changed_values_pass(context, recipe, changes, plan):
+        return Proof.CHANGED_VALUES
+    efforts = usable_columns(context, changes, plan, plan.columns)
+    names = sorted(efforts, key=efforts.__getitem__)[:MOST_COLUMNS]
+    changed = changes.filter(plan, [Expression.column(name) for name in names])
+    return (
+        Proof.CHANGED_KEYS if _is_empty(context, Narrower(context).rows(plan, [changed])) else None
     )
 
 
-def _has_no_repeats(context: Context, relation: Relation, column: str) -> bool:
-    source = f"({over_copies(context, f'from {relation.sql}')})"
-    return not may_repeat(context.con, source, column, context.size_hint(relation))
+def _is_row_by_row(operator: Operator) -> bool:
+    if not isinstance(operator, Select):
+        return isinstance(operator, Scan)
+    return operator.partition is None and [each.is_optional for each in operator.inputs] == [False]
+
+
+def _changed_values_pass(
+    context: Context, recipe: Recipe, changes: ChangedKeys, plan: Operator
+) -> bool:
+    """For tests that judge each value of a column alone, so that its other rows need no reading."""
+    if recipe.built_in_test == "relationships":
+        return _parent_has_changed_keys(context, changes, plan)
+    if recipe.built_in_test not in _OF_EACH_VALUE:
+        return False
+    model, name = plan, folded(recipe.columns[0].strip('"'))
+    for _ in range(_OF_EACH_VALUE[recipe.built_in_test]):
+        if not (isinstance(model, Query) and len(model.inputs) == 1):
+            return False
+        model = model.inputs[0].operator
+    if name not in model.columns or not changes.can_trace(model, Expression.column(name)):
+        return False
+    values = " union all ".join(f"({v})" for v in changes.values(model, [Expression.column(name)]))
+    rows = f"from ({values}) _({ident(name)})"
+    return not values or _is_empty(context, over(plan, lambda op: rows if op is model else None))
+
+
+def _parent_has_changed_keys(context: Context, changes: ChangedKeys, plan: Operator) -> bool:
+    """A relationship can only break by a changed child, or by a parent's key that is now gone."""
+    link = next(iter(plan.links), None) if isinstance(plan, Select) else None
+    if link is None or link.is_backward:
+        return False
+    sides = (link.source.operator, link.source_key), (link.target.operator, link.target_key)
+    if not all(changes.can_trace(*each) for each in sides):
+        return False
+    values = [f"({found})" for each, key in sides for found in changes.values(each, [key])]
+    if not values:
+        return True
+    keys = Keys(context.con, f"from ({' union all '.join(values)}) _(key) where key is not null")
+    parents = Narrower(context).rows(link.target.operator, [Filter((link.target_key,), keys)])
+    key = context.binder.sql(link.target_key)
+    return _is_empty(context, f"from {keys.table} except select {key} from ({parents})")
+
+
+def _has_no_repeats(context: Context, recipe: Recipe) -> bool:
+    model = recipe.built_in_test == "unique" and recipe.tested
+    if not model:
+        return False
+    source = f"({over_copies(context, f'from {model.sql}')})"
+    return not may_repeat(context.con, source, recipe.columns[0], context.size_hint(model))
 
 
 def _is_empty(context: Context, query: str) -> bool:
-    return not context.con.execute(f"from ({query}) limit 1").fetchall()
+    return not context.con.execute(f"from (\n{query}\n) limit 1").fetchall()

@@ -1,48 +1,61 @@
 """Proves that a `unique` test would pass, without reading the rows."""
 
-from lake.incremental.refresh.changed_keys import only_merged
+from collections.abc import Sequence
+
 from lake.incremental.refresh.context import Context
-from lake.incremental.staleness.node_state import NodeState, unique_tests
-from lake.sql.column_trace import Rows, as_input, trace
+from lake.incremental.refresh.deltas import merge_key
+from lake.incremental.staleness.node_state import NodeState
+from lake.sql.binder import NotUnderstood
 from lake.sql.parsing import Relation
+from lake.sql.plan import Operator, Scan, Select
+from lake.sql.unique_columns import is_unique
 
 
-def is_proven(context: Context, model: Relation, column: str, since: NodeState | None) -> bool:
-    """Whether a model's SQL keeps apart values that are known to be unique in its inputs.
-
-    `since` is the test's last run, if it passed.
-    """
-    rows = _rows_of(context, model)
-    found = rows[column]
-    # A contract may round a value as it is stored.
-    if found.is_unique and not context.nodes.view(model):
-        return as_input(model, context.columns(model))[column].kind == found.kind
-    if found.is_unique or found.origin is None:
-        return found.is_unique
-    is_renamed = bool(context.nodes.view(model)) and rows.source == found.origin[0]
-    # A filter may have hidden repeats from the last run.
-    return is_renamed and only_merged(context, *found.origin, since if rows.keeps else None)
+def tested_column(plan: Operator) -> tuple[Operator, str] | None:
+    """What the plan of dbt's `unique` test looks at."""
+    if not isinstance(plan, Select) or "unique_field" not in plan.outputs:
+        return None
+    owner = plan.owner(plan.outputs["unique_field"])
+    return (owner[0].operator, owner[1].name[0]) if owner and owner[1].name else None
 
 
-def _rows_of(context: Context, model: Relation) -> Rows:
-    state = context.nodes.makers.get(model)
-    if not (state and state.recipe.kind in ("table", "view") and context.nodes.holds(state)):
-        return Rows()
-    return trace(context.inspector.parse(state.recipe.sql), lambda read: _input(context, read))
+def is_proven(context: Context, operator: Operator, column: str, reads: Sequence[Relation]) -> bool:
+    """Whether the SQL keeps apart values that are known to be unique in what it `reads`."""
+    views = (context.nodes.makers[read] for read in reads if context.nodes.view(read))
+    under = {*reads, *(source for view in views for source in context.nodes.sources(view))}
+    passed = [
+        tested_column(context.planner.plan(test.recipe.sql))
+        for test in context.nodes.states.values()
+        if _is_evidence(context, test, under)
+    ]
+
+    def known(each: Operator, name: str) -> bool:
+        if (each, name) in passed:
+            return True
+        return isinstance(each, Scan) and _is_unique_in_table(context, each.relation, name)
+
+    return is_unique(operator, column, known)
 
 
-def _input(context: Context, relation: Relation) -> Rows:
-    proven = {
-        column
-        for column, test in unique_tests(context.nodes.states, relation).items()
-        if _tests_every_row(context, test)
+def _is_evidence(context: Context, test: NodeState, reads: set[Relation]) -> bool:
+    return (
+        test.recipe.built_in_test == "unique"
+        and any(read in reads for read in test.reads)
         and context.nodes.holds(test)
         and context.nodes.has_steady_inputs(test)
-    }
-    return as_input(relation, context.columns(relation), proven)
+    )
 
 
-def _tests_every_row(context: Context, test: NodeState) -> bool:
-    """A test's `where` turns the relation into a subquery, and an ephemeral model is a CTE."""
-    tree = context.inspector.parse(test.recipe.sql)
-    return tree is not None and "catalog_name" in tree["from_table"]
+def _is_unique_in_table(context: Context, table: Relation, column: str) -> bool:
+    model = context.nodes.makers.get(table)
+    if model is None:
+        return merge_key(context, table, None) == column
+    if model.recipe.kind != "table" or not context.nodes.holds(model):
+        return False
+    try:
+        plan = context.planner.plan(model.recipe.sql)
+        # A contract may round a value as it is stored.
+        is_same = plan.columns.get(column) == context.columns(table)[column]
+        return is_same and is_proven(context, plan, column, model.reads)
+    except NotUnderstood:
+        return False

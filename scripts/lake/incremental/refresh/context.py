@@ -1,14 +1,18 @@
 """What refreshes and test shortcuts work with during one run."""
 
+from collections.abc import Iterable
+
 from lake.incremental.link import Link
 from lake.incremental.refresh.row_cache import RowCache
 from lake.incremental.refresh.split import Splitter
 from lake.incremental.staleness.build_state import BuildState
 from lake.incremental.staleness.lake_changes import Write
 from lake.incremental.staleness.timeline import Level
-from lake.sql.parsing import Inspector, Relation
+from lake.sql.binder import Binder
+from lake.sql.parsing import Inspector, Relation, folded
+from lake.sql.planner import Planner
 
-# Comparing this many rows takes no time, and keeps a table's changes small for its children.
+# Reading this many rows takes less time than working out which of them are needed.
 SMALL_TABLE = 50_000
 
 
@@ -19,19 +23,32 @@ class Context:
         self.nodes = BuildState(link)
         self.changes = self.nodes.changes
         self.inspector = Inspector(link.con, link.lake.alias)
-        self.splitter = Splitter(self.inspector, self.nodes.view)
+        self.binder = Binder(self.inspector)
+        self.planner = Planner(self.binder, self.columns, self._view_sql)
+        self.splitter = Splitter(Planner(self.binder, self.columns), self.nodes.view)
         self.cache = RowCache()
+        self._columns: dict[Relation, dict[str, str]] = {}
 
     def columns(self, relation: Relation) -> dict[str, str]:
-        return self.splitter.columns(relation)
+        """Types, by lower-case name."""
+        if relation not in self._columns:
+            found = self.inspector.columns(relation.sql).items()
+            self._columns[relation] = {folded(name): kind for name, kind in found}
+        return self._columns[relation]
 
     def size_hint(self, relation: Relation) -> int:
         """A table's rows; for a view, those of the largest table under it."""
         if self.nodes.view(relation):
             reads = (read for read in self.nodes.makers[relation].reads if read.database)
             return max(map(self.size_hint, reads), default=0)
-        [(count,)] = self.con.execute(f"select count(*) from {relation.sql}").fetchall()
-        return int(count)
+        if relation not in self.cache.sizes:
+            [(count,)] = self.con.execute(f"select count(*) from {relation.sql}").fetchall()
+            self.cache.sizes[relation] = count
+        return self.cache.sizes[relation]
+
+    def is_large(self, relations: Iterable[Relation]) -> bool:
+        """Whether any of them is."""
+        return any(self.size_hint(each) > SMALL_TABLE for each in relations if each.database)
 
     def hides_row_places(self, table: Relation) -> bool:
         """Whether its own columns take the names by which DuckDB says where a row is stored."""
@@ -39,12 +56,13 @@ class Context:
 
     def wrote(self, relation: Relation, level: Level, changed_rows: str | None = None) -> None:
         """Records a write of this run's, and drops what was cached about the relation."""
-
-        def is_outdated(cached: Relation) -> bool:
-            under = self.nodes.sources(self.nodes.makers[cached]) if self.nodes.view(cached) else ()
-            return relation in (cached, *under)
-
         self.changes.record_write(relation, Write(level, changed_rows))
-        self.cache.forget_rows(is_outdated)
+        self.cache.forget(relation)
         if level == Level.SHAPE:
-            self.splitter.forget_columns()
+            self._columns.clear()
+            self.planner.forget()
+            self.splitter.planner.forget()
+
+    def _view_sql(self, relation: Relation) -> str | None:
+        is_known = self.nodes.is_pure_view(relation)
+        return self.nodes.makers[relation].view_sql if is_known else None

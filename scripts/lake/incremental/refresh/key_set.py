@@ -1,47 +1,95 @@
-"""A set of keys to recompute, as a filter that DuckLake can apply quickly."""
+"""A set of keys, and a filter that keeps the rows that have one of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from lake.ducklake.connection import Connection
 from lake.incremental.refresh.temp_tables import new_table
-from lake.sql.quoting import for_bloom_filter, ident, literal
+from lake.sql.binder import Binder
+from lake.sql.expressions import Expression
+from lake.sql.quoting import for_bloom_filter, literal
 
 # DuckLake prunes files and row groups by a short list of values, but not by a join.
 MOST_LISTED = 100
 
 
-class Keys:
-    """The distinct values of a one-column select."""
+def key_names(width: int) -> list[str]:
+    return [f"_lake_key_{position}" for position in range(width)]
 
-    def __init__(self, con: Connection, select: str) -> None:
-        self.table = new_table()
-        con.execute(f"create temp table {self.table} as select distinct key from ({select}) _(key)")
-        [(count, has_null, kind, texts)] = con.execute(f"""
-            select count(*), count(key) < count(*), any_value(typeof(key)),
-                min(key::varchar, {MOST_LISTED})
+
+class Keys:
+    """The distinct rows of a select. Each column has a type for which `is_key_type` holds."""
+
+    def __init__(self, con: Connection, select: str, width: int = 1) -> None:
+        self.table, self._con, self._names = new_table(), con, key_names(width)
+        self._parts: dict[tuple[int, ...], Keys] = {tuple(range(width)): self}
+        first, names = self._names[0], ", ".join(self._names)
+        con.execute(
+            f"create temp table {self.table} as select distinct * from ({select}) _({names})"
+        )
+        [(self._count, self.has_null, kind, texts)] = con.execute(f"""
+            select count(*), count({first}) < count(*), any_value(typeof({first})),
+                (select list({first}::varchar) from (from {self.table} limit {MOST_LISTED}))
             from {self.table}
         """).fetchall()
-        self._con, self._count, self._has_null = con, int(count), has_null
         self._listed: str | None = None
-        # Text does not round-trip every nested value.
-        if count <= MOST_LISTED and not set("[(") & set(kind or ""):
-            self._listed = ", ".join(f"{literal(text)}::{kind}" for text in texts or ())
+        if self._count <= MOST_LISTED:
+            values = (text for text in texts or () if text is not None)
+            self._listed = ", ".join(f"{literal(text)}::{kind}" for text in values)
 
     def __len__(self) -> int:
-        return self._count
+        return int(self._count)
+
+    def only(self, positions: tuple[int, ...]) -> "Keys":
+        """The values of some of the columns."""
+        if positions not in self._parts:
+            names = ", ".join(self._names[position] for position in positions)
+            select = f"select {names} from {self.table}"
+            self._parts[positions] = Keys(self._con, select, len(positions))
+        return self._parts[positions]
 
     def without(self, other: "Keys") -> "Keys":
-        return Keys(self._con, f"from {self.table} except from {other.table}")
+        return Keys(self._con, f"from {self.table} except from {other.table}", len(self._names))
 
-    def include(self, column: str, *, repeats: bool = False) -> str:
-        """A condition that holds for rows whose `column` is one of the keys.
-
-        If the column `repeats` its values, Parquet has a dictionary, which is quicker to test.
-        """
-        name = ident(column)
+    def include(self, values: Sequence[str]) -> str:
+        """A condition that holds where these SQL expressions give a key, which may be null."""
+        if not self:
+            return "false"
+        if len(values) > 1:
+            pairs = zip(self._names, values, strict=True)
+            same = " and ".join(f"{name} is not distinct from {value}" for name, value in pairs)
+            return f"exists (from {self.table} where {same})"
+        [value] = values
         if self._listed is None:
-            condition = f"{name} in ({for_bloom_filter(self.table, 'key')})"
-        elif not self._listed:
-            condition = "false"
+            condition = f"{value} in ({for_bloom_filter(self.table, self._names[0])})"
         else:
-            condition = f"{name} in ({self._listed})"
-            condition += f" and list_contains([{self._listed}], {name})" if repeats else ""
-        return f"({condition} or {name} is null)" if self._has_null else condition
+            condition = f"{value} in ({self._listed})" if self._listed else "false"
+        return f"({condition} or {value} is null)" if self.has_null else condition
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Keeps the rows in which the expressions, taken together, give one of the keys."""
+
+    expressions: tuple[Expression, ...]
+    keys: Keys
+
+    def moved(self, to: Callable[[Expression], Expression | None]) -> "Filter | None":
+        """The filter in other terms. It keeps more rows if `to` has none for some expression."""
+        found = {n: new for n, old in enumerate(self.expressions) if (new := to(old))}
+        return Filter(tuple(found.values()), self.keys.only(tuple(found))) if found else None
+
+    def parts(self) -> list["Filter"]:
+        """A filter for each expression alone."""
+        return [Filter((each,), self.keys.only((n,))) for n, each in enumerate(self.expressions)]
+
+
+def condition(binder: Binder, filters: Sequence[Filter]) -> str:
+    parts = (each.keys.include(list(map(binder.sql, each.expressions))) for each in filters)
+    return " and ".join(parts) or "true"
+
+
+def select_keys(binder: Binder, expressions: Sequence[Expression]) -> str:
+    """The start of a select whose rows can become `Keys`."""
+    named = zip(map(binder.sql, expressions), key_names(len(expressions)), strict=True)
+    return "select " + ", ".join(f"{value} as {name}" for value, name in named)

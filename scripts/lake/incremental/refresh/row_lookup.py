@@ -1,52 +1,51 @@
-"""Finds a relation's rows for some keys, and reads as little of it as will do."""
+"""Finds a table's rows for some keys, and reads as little of it as will do."""
 
-from functools import partial
+from collections.abc import Sequence
 
 from lake.incremental.refresh.context import Context
-from lake.incremental.refresh.key_set import MOST_LISTED, Keys
-from lake.incremental.refresh.split import Split
+from lake.incremental.refresh.key_set import MOST_LISTED, Filter, Keys, condition
+from lake.incremental.refresh.temp_tables import new_table
 from lake.sql.parsing import Relation
+from lake.sql.quoting import ident
 
-_ROWS_PER_KEY = 5  # With more, the rows are likely to be all over the table.
+SAMPLE_ROWS = 16_384
+_MOST_FETCHED = 50_000  # With more rows than this, they are likely to be all over the table.
 _LOW_PLACE = 50_000
 
 
-def for_keys(context: Context, split: Split, keys: Keys) -> str:
-    """The query, for those keys alone."""
-    return split.ending_at(context.cache.known).render(partial(_rows_having, context, keys))
+def rows_having(context: Context, table: Relation, filters: Sequence[Filter]) -> str:
+    """A select of the rows that pass every filter. If they are few, it reads them from memory."""
+    where = condition(context.binder, filters)
+    if not (filters and _has_places(context, table)):
+        return f"from {table.sql} where {where}"
+    best = _most_selective(context, table, filters)
+    if rows := _fetched(context, table, best):
+        return f"from ({rows}) where {where}"
+    return f"from {table.sql} where {_with_part(context, filters, best)}"
 
 
-def _rows_having(context: Context, keys: Keys, relation: Relation, column: str) -> str:
-    known = context.cache.known
-    if (relation, column) in known:
-        covered, rows = known[relation, column]
-        rest = condition_for(context, keys.without(covered), relation, column)
-        return (
-            f"from {rows} where {keys.include(column)} union all from {relation.sql} where {rest}"
-        )
-    rows = f"from {relation.sql} where {condition_for(context, keys, relation, column)}"
-    if context.nodes.is_table(relation) and (relation, column) not in context.cache.repetitive:
-        context.cache.remember_rows(relation, column, keys, f"({rows})")
-    return rows
+def located(context: Context, table: Relation, wanted: Filter) -> tuple[str, bool]:
+    """A condition for the filter that DuckLake can prune by, and whether few rows pass it."""
+    if not _has_places(context, table):
+        return condition(context.binder, [wanted]), False
+    best = _most_selective(context, table, [wanted])
+    where, places = _with_part(context, [wanted], best), _places(context, table, best)
+    return (f"{where} and {places}", True) if places else (where, False)
 
 
-def condition_for(context: Context, keys: Keys, relation: Relation, column: str) -> str:
-    """Like `keys.include`, but it scans the key first, so that other columns are read less."""
-    condition, repetitive = keys.include(column), context.cache.repetitive
-    if not keys or not context.nodes.is_table(relation) or context.hides_row_places(relation):
-        return condition
-    if (relation, column) not in repetitive:
-        most = len(keys) * _ROWS_PER_KEY
-        [(count, numbered, highest)] = context.con.execute(f"""
-            select count(*), count(n), {highest_places("n")}
-            from (select file_row_number as n from {relation.sql} where {condition} limit {most})
-        """).fetchall()
-        if count == 0:
-            return "false"
-        if count < most:
-            return condition if numbered < count else f"{condition} and {among_places(highest)}"
-        repetitive.add((relation, column))
-    return keys.include(column, repeats=True)
+def shares(context: Context, table: Relation, filters: Sequence[Filter]) -> list[float]:
+    """For each filter, the share of the table's first rows that pass it."""
+    passes = (
+        f"(select count(*) from _lake_sample where {condition(context.binder, [f])})"
+        for f in filters
+    )
+    used = {name for each in filters for part in each.expressions for name in part.columns}
+    columns = ", ".join(ident(*name) for name in used) or "1"
+    [(total, *counts)] = context.con.execute(f"""
+        with _lake_sample as materialized (select {columns} from {table.sql} limit {SAMPLE_ROWS})
+        select (select count(*) from _lake_sample), {", ".join(passes)}
+    """).fetchall()
+    return [count / max(total, 1) for count in counts]
 
 
 def highest_places(column: str) -> str:
@@ -57,8 +56,66 @@ def highest_places(column: str) -> str:
 def among_places(highest: list[int]) -> str:
     """A condition that DuckLake prunes by. It holds for these row numbers, and any lower ones.
 
-    New rows are in small files, so their numbers are low, and corrections are few.
+    New rows are in small files, so their numbers are low, and corrected rows are few.
     """
     low = max(_LOW_PLACE, highest[-1]) if len(highest) == MOST_LISTED else -1
     places = [f"<= {low}"] * (low >= 0) + [f"= {number}" for number in highest if number > low]
     return f"({' or '.join(f'file_row_number {each}' for each in places)})"
+
+
+def _has_places(context: Context, table: Relation) -> bool:
+    is_table = context.nodes.is_table(table)
+    return is_table and context.is_large([table]) and not context.hides_row_places(table)
+
+
+def _with_part(context: Context, filters: Sequence[Filter], part: Filter) -> str:
+    """A scan can apply a filter on one column, but not one on several."""
+    return condition(context.binder, list(dict.fromkeys([part, *filters])))
+
+
+def _most_selective(context: Context, table: Relation, filters: Sequence[Filter]) -> Filter:
+    parts = [part for each in filters for part in each.parts()]
+    if len(parts) == 1:
+        return parts[0]
+    share = dict(zip(parts, shares(context, table, parts), strict=True))
+
+    def cost(part: Filter) -> tuple[object, ...]:
+        [key] = part.expressions
+        return round(share[part], 3), (table, key) not in context.cache.known, key.name is None
+
+    return min(parts, key=cost)
+
+
+def _fetched(context: Context, table: Relation, wanted: Filter) -> str | None:
+    """A select from memory that has the filter's rows among others, unless they are too many."""
+    con, [key] = context.con, wanted.expressions
+    known = context.cache.known.get((table, key))
+    missing = Filter((key,), wanted.keys.without(known[0])) if known else wanted
+    if known and not missing.keys:
+        return known[1]
+    places = _places(context, table, missing)
+    if places is None:
+        return None
+    name, keys = new_table(), missing.keys
+    where = f"{condition(context.binder, [missing])} and {places}"
+    con.execute(f"create temp table {name} as from {table.sql} where {where}")
+    rows = f"from {name}"
+    if known:
+        keys = Keys(con, f"from {keys.table} union all from {known[0].table}")
+        rows += f" union all {known[1]}"
+    context.cache.known[table, key] = keys, rows
+    return rows
+
+
+def _places(context: Context, table: Relation, wanted: Filter) -> str | None:
+    """Scans the key alone, so that the other columns are read only near the rows that have it."""
+    if len(wanted.keys) > _MOST_FETCHED:
+        return None
+    where = condition(context.binder, [wanted])
+    [(count, numbered, highest)] = context.con.execute(f"""
+        select count(*), count(n), {highest_places("n")}
+        from (select file_row_number as n from {table.sql} where {where} limit {_MOST_FETCHED})
+    """).fetchall()
+    if count == _MOST_FETCHED:
+        return None
+    return "false" if count == 0 else "true" if numbered < count else among_places(highest)

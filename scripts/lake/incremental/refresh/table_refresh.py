@@ -1,4 +1,4 @@
-"""Brings a table up to date in place, recomputing only the keys that changed if it can."""
+"""Brings a table up to date in place, by the cheapest method that its SQL allows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,55 +6,44 @@ from dataclasses import dataclass
 
 from lake.ducklake.connection import threads_and_memory
 from lake.errors import LakeError
-from lake.incremental.refresh import view_rows
-from lake.incremental.refresh.apply_diff import PLACED, as_stored, patch, placed_rows
-from lake.incremental.refresh.changed_keys import changed_keys
-from lake.incremental.refresh.context import SMALL_TABLE, Context
-from lake.incremental.refresh.key_set import Keys
-from lake.incremental.refresh.row_lookup import for_keys
+from lake.incremental.refresh.apply_diff import as_stored, patch, stores_exactly
+from lake.incremental.refresh.changed_keys import ChangedKeys
+from lake.incremental.refresh.context import Context
+from lake.incremental.refresh.deltas import LARGEST_SHARE, TooManyChanges
+from lake.incremental.refresh.key_choice import best_columns, usable_columns
+from lake.incremental.refresh.key_set import Filter
+from lake.incremental.refresh.narrowing import Narrower
+from lake.incremental.refresh.row_lookup import located, shares
 from lake.incremental.refresh.split import Split
 from lake.incremental.refresh.temp_tables import new_table
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method, Step
-from lake.sql.split_proof import NotSplittable
+from lake.sql.binder import NotUnderstood
+from lake.sql.expressions import Expression
+from lake.sql.parsing import Relation, Unprintable
 
 _BYTES_PER_THREAD = 650_000_000
+# Comparing a row takes about four times as long as writing it, and up to a second is worth it.
+_COMPARISON_COST = 4
+_ALWAYS_COMPARED = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class _KeyedStep(Step):
-    split: Split
-    keys: Keys
-    old_rows: str  # a select of the table's `PLACED` rows for those keys
-
-
-def declared_split(context: Context, recipe: Recipe) -> Split | None:
-    """The split that a node's `split_by` asks for. Refuses one that could give wrong rows."""
-    if recipe.split_by is None:
-        return None
-    try:
-        return context.splitter.split(recipe.sql, [recipe.split_by], recipe.split_by)
-    except NotSplittable as reason:
-        raise LakeError(
-            f"{recipe.name} cannot be split by {recipe.split_by}: {reason}. "
-            "Choose a key that every group, window and join uses, or remove split_by."
-        ) from None
+    changed: Filter
+    old_rows: str  # a condition on the table, for the rows that pass `changed`
+    new_rows: str  # a select of those that should
 
 
 def choose(context: Context, state: NodeState) -> Step:
     """The cheapest way to update the table of a model whose inputs have other rows."""
-    table = state.relation
-    assert table is not None
-    split = declared_split(context, state.recipe)
-    if context.hides_row_places(table):
-        return Step(Method.ALL_ROWS, "it has a column named filename, file_row_number or rowid")
-    if split and (found := _changed_rows(context, state, split)):
-        keys, old_rows = found
-        return _KeyedStep(Method.CHANGED_KEYS, split=split, keys=keys, old_rows=old_rows)
-    reason = "its changed keys are too many, or not known" if split else "it has no split_by"
-    is_small = max(map(context.size_hint, (table, *state.reads))) <= SMALL_TABLE
-    return Step(Method.COMPARED_ROWS if is_small else Method.ALL_ROWS, reason)
+    return _step(context, state, find_keys=True)
+
+
+def predict(context: Context, state: NodeState) -> Step:
+    """What `choose` gives if few rows have changed. It needs none of the model's parents built."""
+    return _step(context, state, find_keys=False)
 
 
 def run(context: Context, state: NodeState, step: Step) -> str:
@@ -62,19 +51,34 @@ def run(context: Context, state: NodeState, step: Step) -> str:
     con, table, sql = context.con, state.relation, state.recipe.sql
     assert table is not None
     if isinstance(step, _KeyedStep):
-        fresh, new = new_table(), for_keys(context, step.split, step.keys)
-        con.execute(f"create temp table {fresh} as {as_stored(context, table, new)}")
+        fresh = new_table()
+        con.execute(f"create temp table {fresh} as {as_stored(context, table, step.new_rows)}")
         outcome = patch(context, table, step.old_rows, f"from {fresh}")
-        context.cache.remember_rows(table, step.split.output.lower(), step.keys, fresh)
+        if len(step.changed.expressions) == 1 and stores_exactly(context, table):
+            # Its children and tests may want the same keys.
+            [key] = step.changed.expressions
+            context.cache.known[table, key] = step.changed.keys, f"from {fresh}"
         return outcome
     if step.method == Method.COMPARED_ROWS:
-        old = f"select {PLACED} from {table.sql}"
-        return patch(context, table, old, as_stored(context, table, sql))
+        return patch(context, table, "true", as_stored(context, table, sql))
     with spilling_early(context, declared_split(context, state.recipe)):
         con.execute(f"delete from {table.sql}")
         con.execute(f"insert into {table.sql} by name from (\n{sql}\n)")
     context.wrote(table, Level.ROWS)
     return ""
+
+
+def declared_split(context: Context, recipe: Recipe) -> Split | None:
+    """The split that a model's `split_by` asks for. Refuses one that could give wrong rows."""
+    if recipe.split_by is None:
+        return None
+    try:
+        return context.splitter.split(recipe.sql, recipe.split_by)
+    except NotUnderstood as reason:
+        raise LakeError(
+            f"{recipe.name} cannot be split by {recipe.split_by}: {reason}. "
+            "Choose a key that every group, window and join uses, or remove split_by."
+        ) from None
 
 
 @contextmanager
@@ -94,12 +98,35 @@ def spilling_early(context: Context, split: Split | None) -> Iterator[None]:
             aside.execute("reset memory_limit")
 
 
-def _changed_rows(context: Context, state: NodeState, split: Split) -> tuple[Keys, str] | None:
-    """The keys to recompute, and a select of their `PLACED` rows."""
-    if found := view_rows.changed_rows(context, state, split):
-        return found
-    table, changed = state.relation, changed_keys(context, state, split)
-    if table is None or changed is None:
-        return None
-    keys = Keys(context.con, changed)
-    return keys, placed_rows(context, table, split.output, keys)
+def _step(context: Context, state: NodeState, *, find_keys: bool) -> Step:
+    table = state.relation
+    assert table is not None
+    if context.hides_row_places(table):
+        return Step(Method.ALL_ROWS, "it has a column named filename, file_row_number or rowid")
+    is_large = context.is_large((table, *state.reads))
+    if not (is_large or state.recipe.split_by):
+        return Step(Method.COMPARED_ROWS, "it is small")
+    try:
+        plan, changes = context.planner.plan(state.recipe.sql), ChangedKeys(context, state)
+        usable = usable_columns(context, changes, plan, context.columns(table))
+        if not find_keys:
+            return Step(Method.CHANGED_KEYS)
+        names = best_columns(context, table, usable)
+        changed = changes.filter(plan, [Expression.column(name) for name in names])
+        old_rows, are_few = located(context, table, changed)
+        if is_large and not are_few and shares(context, table, [changed])[0] > LARGEST_SHARE:
+            raise TooManyChanges(f"the changes touch many of its rows, by {', '.join(names)}")
+        new_rows = Narrower(context).rows(plan, [changed])
+    except (NotUnderstood, Unprintable) as reason:
+        return Step(_whole_method(context, state, table, reason), str(reason))
+    return _KeyedStep(Method.CHANGED_KEYS, changed=changed, old_rows=old_rows, new_rows=new_rows)
+
+
+def _whole_method(context: Context, state: NodeState, table: Relation, reason: Exception) -> Method:
+    """Comparing keeps the table's children and tests incremental, so it is done if it is cheap."""
+    rows, read = context.size_hint(table), max(map(context.size_hint, state.reads), default=0)
+    if isinstance(reason, TooManyChanges):
+        is_cheap = not context.is_large([table]) or rows * _COMPARISON_COST**2 <= read
+    else:
+        is_cheap = rows <= _ALWAYS_COMPARED or rows * _COMPARISON_COST <= read
+    return Method.COMPARED_ROWS if is_cheap else Method.ALL_ROWS

@@ -5,8 +5,9 @@ import pytest
 
 from lake.incremental.refresh.key_set import Keys
 from lake.incremental.refresh.split import Splitter
+from lake.sql.binder import Binder, NotUnderstood
 from lake.sql.parsing import Inspector
-from lake.sql.split_proof import NotSplittable
+from lake.sql.planner import Planner
 
 TABLES = {name: f'"datalake"."main"."{name}"' for name in ("a", "b", "w")}
 
@@ -32,6 +33,14 @@ SPLITTABLE = [
     "select k, v from {a} union all by name select u as v, k from {b}",
     "with a as (select k as key, v from {a}) select key as k, max(v) from a group by key",
     "select k, unnest([v, v]) from (from {a}) -- a closing comment",
+    # In these, an input that is not joined by the key is read whole.
+    "select k, v / (select sum(v) from {a}) from {a}",
+    "select k from {a} where v in (select u from {b})",
+    "select x.k, y.u from {a} x join {b} y on x.v = y.u",
+    "select x.k, y.u from {a} x join {b} y on x.k = y.k or x.v = y.u",
+    "select x.k, y.u from {a} x, {b} y",
+    "select k, v from {a} union all select u, k from {b}",
+    "select k, v from {a} join (select max(v) as v from {a}) using (v)",
 ]
 NOT_SPLITTABLE = [
     "select *, rank() over (order by v) from {a}",
@@ -40,24 +49,16 @@ NOT_SPLITTABLE = [
     "select max(k) as k from {a}",
     "select k % 2 as k, sum(v) from {a} group by 1",
     "select * replace (k + 1 as k) from {a}",
-    "select v as k, * from {a}",
     "select k, sum(v) from {a} group by rollup (k)",
     "select * from {a} order by v, k limit 3",
     "with top as (from {a} order by v, k limit 3) select * from top",
     "select distinct on (v) k, v from {a} order by v, k",
-    "select k, v / (select sum(v) from {a}) from {a}",
-    "select k from {a} where v in (select u from {b})",
-    "select x.k, y.u from {a} x join {b} y on x.v = y.u",
-    "select x.k, y.u from {a} x join {b} y on x.k = y.k or x.v = y.u",
-    "select x.k, y.u from {a} x, {b} y",
     "select y.k, x.v from {a} x left join {b} y on x.k = y.k",
     "select x.k, label from {w} left join {a} x using (v)",
     "select x.k, label from {a} x full join {w} using (v)",
     "select x.k, label from {w} w asof join {a} x on w.v >= x.v",
-    "select k, v from {a} union all select u, k from {b}",
     "select k, v from {a} union all by name select 1 as k, v from {w}",
     "select k from {a} t(v, k)",
-    "select k, v from {a} join (select max(v) as v from {a}) using (v)",
 ]
 
 
@@ -77,7 +78,9 @@ def con():
 
 
 def split(con, query):
-    return Splitter(Inspector(con), lambda _: None).split(query.format(**TABLES), ["k"], "k")
+    inspector = Inspector(con)
+    planner = Planner(Binder(inspector), lambda table: inspector.columns(table.sql))
+    return Splitter(planner, lambda view: None).split(query.format(**TABLES), "k")
 
 
 @pytest.mark.parametrize("query", SPLITTABLE)
@@ -87,7 +90,7 @@ def test_slices_add_up_to_the_whole(con, query):
     for keys in ("1, 4", "2, null", "0, 3, 5, 6, 7, 8"):
         some = Keys(con, f"select unnest([{keys}])")
         part = plan.render(
-            lambda table, key, some=some: f"from {table.sql} where {some.include(key)}"
+            lambda table, key, some=some: f"from {table.sql} where {some.include([key])}"
         )
         rows += con.execute(part).fetchall()
     whole = con.execute(query.format(**TABLES)).fetchall()
@@ -98,7 +101,7 @@ def test_slices_add_up_to_the_whole(con, query):
 @pytest.mark.parametrize("query", NOT_SPLITTABLE)
 def test_queries_that_mix_keys_are_refused(con, query):
     con.execute(query.format(**TABLES))
-    with pytest.raises(NotSplittable):
+    with pytest.raises(NotUnderstood):
         split(con, query)
 
 

@@ -1,10 +1,13 @@
-"""A column is called unique, or a query is said to keep its input's rows, only when it is so."""
+"""A column is called unique only when it is so."""
 
 import duckdb
 import pytest
 
-from lake.sql.column_trace import as_input, trace
+from lake.sql.binder import Binder
 from lake.sql.parsing import Inspector
+from lake.sql.plan import Scan
+from lake.sql.planner import Planner
+from lake.sql.unique_columns import is_unique
 
 # `id` is unique in each table, and nothing else is.
 UNIQUE = [
@@ -20,6 +23,8 @@ UNIQUE = [
 ]
 REPEATING = [
     "select v as k from a",
+    "select v as k, id % 2, count(*) from a group by all",
+    "select a.id as k from a right join b on a.id = b.v",
     "select id % 2 as k from a",
     "select id as k from a, b as c(x, y)",
     "select id as k, unnest([1, 2]) from a",
@@ -44,48 +49,27 @@ REPEATING = [
     "select count(*) * 0 as k from a group by id",
     "select s.id as k from (select id, {'id': v} as s from a)",
 ]
-WHOLE = {
-    "select *, row_number() over (partition by v order by id) from a": True,
-    "with t as (select id, v from a) select * from (from t)": True,
-    "from a where v > 0": False,
-    "from a qualify row_number() over (partition by v) = 1": False,
-    "select distinct on (v) * from a": False,
-    "from a limit 3": False,
-    "select v from a group by all": False,
-    "from a semi join (from b limit 1) using (v)": False,
-    "select a.* from a join b using (id)": False,
-    "select a.id, b.v from a left join b on a.v = b.v": True,
-    "select a.id from a left join b on a.id = b.id join b as c on a.id = c.id": False,
-    "select a.id from b left join a on a.id = b.id": False,
-    "select count(*) from a": False,
-}
 
 
 @pytest.fixture(scope="module")
 def con():
     with duckdb.connect() as con:
         con.execute("""
-            create table a as select i::int as id, (i % 3)::int as v from range(9) t(i);
-            create table b as from a limit 6;
-            create table padded as select unnest(['1', '01']) as id;
+            create schema s;
+            create table s.a as select i::int as id, (i % 3)::int as v from range(9) t(i);
+            create table s.b as from s.a limit 6;
+            create table s.padded as select unnest(['1', '01']) as id;
         """)
         yield con
 
 
-def traced(con, query):
-    inspector = Inspector(con)
-    return trace(
-        inspector.parse(query), lambda table: as_input(table, inspector.columns(table.name), ["id"])
-    )
-
-
 @pytest.mark.parametrize("query", UNIQUE + REPEATING)
 def test_a_column_is_unique_only_if_it_cannot_repeat(con, query):
-    [(is_unique,)] = con.execute(f"select count(k) = count(distinct k) from ({query})").fetchall()
-    assert traced(con, query)["k"].is_unique == is_unique == (query in UNIQUE)
-
-
-@pytest.mark.parametrize("query", WHOLE)
-def test_a_query_is_whole_only_if_it_keeps_every_row(con, query):
-    is_whole = len({row[0] for row in con.execute(query).fetchall()}) == 9
-    assert (traced(con, query).keeps == ("", "", "a")) == is_whole == WHOLE[query]
+    sql = f"with a as (from s.a), b as (from s.b), padded as (from s.padded) from ({query})"
+    [(has_no_repeats,)] = con.execute(
+        f"select count(k) = count(distinct k) from ({sql})"
+    ).fetchall()
+    inspector = Inspector(con, "memory")
+    plan = Planner(Binder(inspector), lambda table: inspector.columns(table.sql)).plan(sql)
+    proven = is_unique(plan, "k", lambda each, name: isinstance(each, Scan) and name == "id")
+    assert proven == has_no_repeats == (query in UNIQUE)

@@ -1,0 +1,118 @@
+"""The rows that came to a table and went from it since a node last ran."""
+
+import json
+from collections.abc import Mapping
+
+from lake.ducklake.identity import INTERNAL_SCHEMA
+from lake.incremental.refresh.context import Context
+from lake.incremental.refresh.key_set import Keys
+from lake.incremental.refresh.temp_tables import new_table
+from lake.incremental.staleness.node_state import NodeState
+from lake.sql.binder import NotUnderstood
+from lake.sql.expressions import Expression, is_key_type
+from lake.sql.parsing import Relation
+from lake.sql.quoting import ident, literals
+
+CAME = "_lake_came"  # A delta has its table's columns and this one, which is false if a row went.
+LARGEST_SHARE = (
+    0.25  # Once more of a large table than this has changed, starting afresh is quicker.
+)
+
+
+class TooManyChanges(NotUnderstood):
+    pass
+
+
+def delta(context: Context, table: Relation, since: NodeState) -> str:
+    """The delta of a table that has changed, to put in a from clause. Raises NotUnderstood."""
+    committed, write = context.nodes.own_change(table, since), context.changes.written.get(table)
+    if not context.nodes.is_table(table) and not write:
+        raise NotUnderstood(f"the SQL of the view {table.name} is not understood")
+    if write and write.changed_rows and not committed.level:
+        return write.changed_rows
+    if write:
+        raise NotUnderstood(f"it is not known which rows of {table.name} changed")
+    if not committed.feed:
+        raise NotUnderstood(f"{table.name} was compacted, or its history has expired")
+    entry = table, committed.feed
+    if entry not in context.cache.feeds:
+        context.cache.feeds[entry] = _feed(context, table, since, *committed.feed)
+    if rows := context.cache.feeds[entry]:
+        return rows
+    raise TooManyChanges(f"much of {table.name} has changed")
+
+
+def side(rows: str, *, came: bool) -> str:
+    """A select of the rows of a delta that came, or of those that went."""
+    return f"select * exclude ({CAME}) from {rows} where {CAME} = {came}"
+
+
+def exact_values(columns: Mapping[str, str]) -> list[str]:
+    """SQL expressions that are all equal only if two rows are the same, since 0.0 = -0.0."""
+    loose = (name for name, kind in columns.items() if not is_key_type(kind))
+    return [*map(ident, columns), *(f"{ident(name)}::varchar" for name in loose)]
+
+
+def without(columns: Mapping[str, str], rows: str, others: str) -> str:
+    """`rows except all others`, for two selects with these columns, by `exact_values`."""
+    values, names = ", ".join(exact_values(columns)), ", ".join(map(ident, columns))
+    both = f"select {values} from ({rows}) except all select {values} from ({others})"
+    return f"select {names} from ({both})"
+
+
+def merge_key(context: Context, table: Relation, since: NodeState | None) -> str | None:
+    """A column such that loads that merge on it made every change since a node ran, or ever."""
+    ledger = Relation(table.database, INTERNAL_SCHEMA, "ledger")
+    loads = context.changes.loads_into(table, since)
+    if not loads or ledger not in context.changes.existing:
+        return None
+    if ledger not in context.cache.merges:
+        found = context.con.execute(f"""
+            select lower(table_schema), lower(table_name), lower(table_key), load_id::varchar
+            from {ledger.sql}
+        """)
+        context.cache.merges[ledger] = set(found.fetchall())
+    merges = context.cache.merges[ledger]
+    for name in context.columns(table):
+        if all((table.schema, table.name, json.dumps([name]), load) in merges for load in loads):
+            return name
+    return None
+
+
+def _feed(context: Context, table: Relation, since: NodeState, first: int, last: int) -> str | None:
+    """DuckLake's change feed in a temporary table, since reading deletions is slow."""
+    con, name, columns = context.con, new_table(), context.columns(table)
+    size = context.size_hint(table)
+    most = int(size * LARGEST_SHARE) if context.is_large([table]) else None
+    [(before,)] = con.execute(
+        f"select count(*) from {table.sql} at (version => {first - 1})"
+    ).fetchall()
+    if most is not None and abs(size - before) >= most:
+        return None
+    came, went = (
+        f"from ducklake_table_{each}({literals((*table, first, last))})"
+        for each in ("insertions", "deletions")
+    )
+    limit = "" if most is None else f"limit {most}"
+    con.execute(f"create temp table {name} as {_as_delta(came, went)} {limit}")
+    [(count, added)] = con.execute(f"select count(*), count_if({CAME}) from {name}").fetchall()
+    # The feed can list a row twice if one transaction changed it twice.
+    if count != most and before + 2 * (added or 0) - count != size:
+        raise NotUnderstood(f"the change feed of {table.name} does not add up")
+    if count == most:
+        return None
+    if first != last and count != added:
+        # A row that came and went again, such as a bad delivery, must not reach a model's SQL.
+        came, went, name = side(name, came=True), side(name, came=False), new_table()
+        net = _as_delta(without(columns, came, went), without(columns, went, came))
+        con.execute(f"create temp table {name} as {net}")
+    key = merge_key(context, table, since)
+    if key and is_key_type(columns[key]):
+        # A merge leaves one row for each key, so there is no need to look these keys up.
+        keys = Keys(con, f"select {ident(key)} from {name}")
+        context.cache.known[table, Expression.column(key)] = keys, side(name, came=True)
+    return name
+
+
+def _as_delta(came: str, went: str) -> str:
+    return f"select *, true as {CAME} from ({came}) union all select *, false from ({went})"
