@@ -34,10 +34,18 @@ _NEWER_SHOWN = 10
     show_default=True,
     help="Days of history to keep. 0 keeps none, and purges every deleted row from the files.",
 )
+@click.option(
+    "--cleared",
+    metavar="NAME",
+    multiple=True,
+    help="With --keep-days 0: a place that it names, and that holds nothing erased. Repeatable.",
+)
 @click.option("--dry-run", is_flag=True, help="Only report what would be done.")
 @target_option("prod", "Maintain prod, or a sandbox.")
 @format_option("table", "json")
-def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
+def maintain(
+    keep_days: int, cleared: tuple[str, ...], dry_run: bool, target: str, style: str
+) -> None:
     """Compact small files, expire old history, and delete the files that nothing needs.
 
     \b
@@ -47,13 +55,15 @@ def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
     from lake.health.alerts import alerting
     from lake.upkeep.maintain import maintain, preview
 
+    if cleared and keep_days:
+        raise click.UsageError("--cleared goes with --keep-days 0.")
     settings = load_settings()
     lake = settings.lake_for(target)
     if dry_run:
         report = preview(settings, lake, keep_days)
     else:
         with alerting(settings, lake):
-            report = maintain(settings, lake, keep_days)
+            report = maintain(settings, lake, keep_days, cleared)
     if style == "json":
         click.echo(json.dumps([dataclasses.asdict(report)]))
     else:
@@ -66,10 +76,12 @@ def maintain(keep_days: int, dry_run: bool, target: str, style: str) -> None:
             f"{printable(spared[0])}: too recent to delete, or outside the folders of this lake's "
             "tables. --format json lists them."
         )
-    if keep_days == 0 and report.catalog_in_use:
+    if report.remains:
+        places = "".join(f"  {printable(place)}\n" for place in report.remains)
         raise LakeError(
-            "Deleted values may remain, because another client has a transaction open. "
-            "Close it, and run this again. The lake itself is sound."
+            f"Deleted values may remain in {counted(len(report.remains), 'place')}:\n{places}"
+            "Deal with each, and run this again. If one holds nothing of the erased rows, add "
+            "--cleared NAME. The lake itself is sound."
         )
 
 

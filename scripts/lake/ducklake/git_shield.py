@@ -15,8 +15,6 @@ _FILES = {"config": "[core]\n\tbare = true\n", "HEAD": "ref: refs/heads/main\n"}
 def protect(folder: Path, project: Path) -> None:
     """Does nothing outside the project and outside any other checkout."""
     shield = folder / FOLDER
-    if (shield / "refs").is_dir():
-        return
     if project not in folder.parents and not any((p / FOLDER).exists() for p in folder.parents):
         return
     with suppress(OSError):  # The lake works without it.
@@ -24,8 +22,8 @@ def protect(folder: Path, project: Path) -> None:
         ignore = folder.parent / ".gitignore"
         if not ignore.exists():
             ignore.write_text(f"/.gitignore\n/{folder.name}/\n", "utf-8")
-        (shield / "objects").mkdir(parents=True, exist_ok=True)
+        for name in ("objects", "refs"):
+            (shield / name).mkdir(parents=True, exist_ok=True)
         for name, text in _FILES.items():
             if not (shield / name).exists():
                 (shield / name).write_text(text, "utf-8")
-        (shield / "refs").mkdir()

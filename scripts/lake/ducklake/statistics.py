@@ -52,10 +52,27 @@ def narrow(con: Connection, lake: Lake) -> None:
     con.execute("commit")
 
 
+def with_stale_ranges(con: Connection, lake: Lake) -> set[int]:
+    """The ids of the tables that still have a minimum or maximum which none of their files has."""
+    found = con.execute(f"""
+        with in_files as (
+            select table_id, column_id, unnest([min_value, max_value]) as value
+            from {metadata(lake, "file_column_stats")}
+            union all select table_id, column_id, initial_default from {metadata(lake, "column")}
+        )
+        select distinct table_id from (
+            select table_id, column_id, unnest([min_value, max_value]) as value
+            from {metadata(lake, "table_column_stats")}
+        ) anti join in_files using (table_id, column_id, value)
+        where value is not null
+    """)
+    return {table_id for (table_id,) in found.fetchall()}
+
+
 def _in_order(text: str) -> str:
     """Bytes that sort as the column's own type does; null for a type or a value we cannot place."""
     casts = {
-        "varchar|json|uuid|boolean|time": text,
+        "varchar|json|uuid|boolean|time|blob": text,
         "u?int(8|16|32|64)": f"try_cast({text} as hugeint)",
         r"decimal\(\d+, ?\d\)": f"try_cast({text} as decimal(38, 9))",
         "float(32|64)": f"try_cast({text} as double)",

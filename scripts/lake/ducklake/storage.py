@@ -111,21 +111,22 @@ def flush_newer(root: Path, since: float) -> list[Path]:
     return flushed
 
 
-def abort_uploads(settings: Settings, folder: str, before: datetime) -> list[str]:
-    """Discards the parts of uploads to S3 that began before a time and never finished.
+def unfinished_uploads(settings: Settings, folder: str) -> list[dict[str, Any]]:
+    """DuckDB leaves the parts of an upload on S3 when it fails, and no listing shows them."""
+    return [
+        upload
+        for page in _pages_if_allowed(settings, folder, "list_multipart_uploads")
+        for upload in page.get("Uploads", [])
+        if upload["Key"].rpartition("/")[2].startswith("ducklake-")
+    ]
 
-    DuckDB leaves them behind when it fails, and no listing shows them. Returns the newer ones.
-    """
-    left = []
-    for page in _pages_if_allowed(settings, folder, "list_multipart_uploads"):
-        for upload in page.get("Uploads", []):
-            if upload["Initiated"] >= before:
-                left.append(upload["Key"])
-            elif upload["Key"].rpartition("/")[2].startswith("ducklake-"):
-                credentials.s3_client(settings).abort_multipart_upload(
-                    Bucket=_split(folder)[0], Key=upload["Key"], UploadId=upload["UploadId"]
-                )
-    return left
+
+def abort_uploads(settings: Settings, folder: str, began_before: datetime) -> None:
+    for upload in unfinished_uploads(settings, folder):
+        if upload["Initiated"] < began_before:
+            credentials.s3_client(settings).abort_multipart_upload(
+                Bucket=_split(folder)[0], Key=upload["Key"], UploadId=upload["UploadId"]
+            )
 
 
 def old_versions(settings: Settings, folder: str) -> list[str]:

@@ -52,6 +52,20 @@ def roll_back(con: Connection) -> None:
         con.execute("rollback")
 
 
+@contextmanager
+def reading(con: Connection, *lakes: Lake) -> Iterator[None]:
+    """`begin_reading` for a block.
+
+    It ends the transaction itself. If PostgreSQL has gone away, closing a connection that still has
+    one open makes DuckDB 1.5 abort the process.
+    """
+    try:
+        begin_reading(con, *lakes)
+        yield
+    finally:
+        roll_back(con)
+
+
 def begin_reading(con: Connection, *lakes: Lake) -> None:
     """Begins a transaction in which every query sees each lake in one and the same state.
 

@@ -9,7 +9,7 @@ from lake.ducklake.connection import Connection, open_lakes
 from lake.ducklake.inventory import LakeFile, lake_files
 from lake.ducklake.metadata import current_snapshot, is_attached
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Moment, resolve, snapshots
-from lake.ducklake.transactions import begin_reading
+from lake.ducklake.transactions import reading
 from lake.errors import LakeError
 from lake.history import deltas
 from lake.history.compare import RowChanges, compare, count_rows, is_unique
@@ -59,9 +59,8 @@ def diff_snapshots(
 ) -> Diff:
     """`end` is by default the newest snapshot, and `start` the one before the last change."""
     lake = settings.lake_for(target)
-    with open_lakes(settings, target) as con:
+    with open_lakes(settings, target) as con, reading(con, lake):
         con.execute(DISTRUST_STATISTICS)
-        begin_reading(con, lake)
         kept = snapshots(con, lake)
         last = kept[-1] if end is None else resolve(kept, end)
         if start is None:
@@ -86,8 +85,7 @@ def diff_snapshots(
 def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
     """A sandbox holds only what was built there, so what it lacks does not count as removed."""
     lake, prod = settings.lake_for(target), settings.prod
-    with open_lakes(settings, target) as con:
-        begin_reading(con, *(each for each in (prod, lake) if is_attached(con, each)))
+    with open_lakes(settings, target) as con, reading(con, *_attached(con, prod, lake)):
         published, built = (
             list(shape_at(con, each, current_snapshot(con, each)).relations.values())
             if is_attached(con, each)
@@ -100,6 +98,10 @@ def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
         ]
         differ = _Differ(con, DeclaredKeys(settings.root), options, True, [])
         return Diff(prod.name, lake.name, differ.all(pairs))
+
+
+def _attached(con: Connection, *lakes: Lake) -> list[Lake]:
+    return [lake for lake in lakes if is_attached(con, lake)]
 
 
 def _version(relation: Relation | None, lake: Lake, snapshot: int | None = None) -> Version | None:

@@ -10,7 +10,7 @@ from lake.ducklake.connection import Connection, open_lakes
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.ducklake.metadata import metadata
 from lake.ducklake.snapshots import Snapshot, snapshots
-from lake.ducklake.transactions import begin_reading
+from lake.ducklake.transactions import reading
 from lake.history.shapes import check_names, is_named
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
@@ -34,8 +34,7 @@ def history(
 ) -> list[Entry]:
     """Newest first. With `table`, only the snapshots that changed it."""
     lake = settings.lake_for(target)
-    with open_lakes(settings, target) as con:
-        begin_reading(con, lake)
+    with open_lakes(settings, target) as con, reading(con, lake):
         names = relation_names(con, lake)
         entries = [
             Entry(snapshot, _changed(snapshot, names))

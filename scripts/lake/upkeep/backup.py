@@ -13,6 +13,7 @@ from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import LakeFile, lake_files, name_in
 from lake.ducklake.locks import writer_turn
+from lake.ducklake.transactions import roll_back
 from lake.errors import LakeError
 from lake.records.job_records import Job, recording
 from lake.settings import Settings
@@ -44,6 +45,7 @@ def backup(settings: Settings, folder: Path) -> Copied:
         if catalog_of(settings).readers_block_writers:  # They then wait for us, rather than fail.
             stack.enter_context(writer_turn(settings, lake))
         con = stack.enter_context(new_connection(settings))
+        stack.callback(roll_back, con)
         attach(con, settings, lake)
         backup_folder.claim(folder, identity.read(con, lake.alias))
         try:

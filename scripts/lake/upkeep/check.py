@@ -1,7 +1,7 @@
 """Verifies the settings, the connections, and every file that the catalog names."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from lake.ducklake.catalogs import Catalog, catalog_of
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import LakeFile, lake_files, name_in
 from lake.ducklake.metadata import current_snapshot, read_option
-from lake.ducklake.transactions import begin_reading, roll_back
+from lake.ducklake.transactions import begin_reading, reading, roll_back
 from lake.errors import LakeError, NoLakeError, describe
 from lake.history import reshape
 from lake.history.shapes import Relation, shape_at
@@ -64,9 +64,9 @@ def check_lake(settings: Settings, lake: Lake, *, read: bool = True) -> Iterator
         yield Finding(subject, True, f"{len(names):,} files listed")
         subject = "catalog"
         catalog_of(settings, lake).check_login()
-        with new_connection(settings) as con:
+        with new_connection(settings) as con, ExitStack() as stack:
             _attach(con, settings, lake, has_marker=marker.MARKER in names)
-            begin_reading(con, lake)
+            stack.enter_context(reading(con, lake))
             now = current_snapshot(con, lake)
             # Only a lake that came from a backup can be torn.
             was_restored = read_option(con, lake.alias, marker.CLAIM) is not None

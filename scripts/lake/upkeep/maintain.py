@@ -1,7 +1,7 @@
 """Compacts files, expires old history, and deletes the files that nothing needs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -13,14 +13,14 @@ from lake.ducklake.commit import Kind
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.inventory import lake_files, table_folders
 from lake.ducklake.locks import writer_turn
-from lake.ducklake.metadata import metadata
+from lake.ducklake.metadata import current_snapshot, metadata
 from lake.ducklake.snapshots import Snapshot, snapshots
-from lake.ducklake.transactions import begin_reading
+from lake.ducklake.transactions import reading
 from lake.query.edit import attach_existing
 from lake.records.job_records import Job, recording
 from lake.settings import Lake, Settings
 from lake.sql.quoting import literals
-from lake.upkeep import compaction, erasures, leftovers
+from lake.upkeep import compaction, erasures, leftovers, remains
 
 _LONGEST_READ = timedelta(days=1)  # A session that someone forgot cannot hold files for ever.
 
@@ -38,14 +38,16 @@ class MaintenanceReport:
     # Named like DuckLake's files and in no snapshot, but too new or perhaps not ours.
     files_spared: list[str] = field(default_factory=list)
     catalog_in_use: bool = False  # so its free space was not wiped
+    # After a purge: each place that may still hold deleted values, with its remedy.
+    remains: list[str] = field(default_factory=list)
 
 
 def preview(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport:
     """What `maintain` would do, if no other client were in the way. Changes nothing."""
-    with new_connection(settings) as con:
+    stored = storage.list_files(settings, lake.data_path)
+    with new_connection(settings) as con, ExitStack() as stack:
         attach(con, settings, lake)
-        stored = storage.list_files(settings, lake.data_path)
-        begin_reading(con, lake)
+        stack.enter_context(reading(con, lake))
         work = compaction.plan(con, lake, purge=keep_days == 0)
         kept = snapshots(con, lake)
         staged = stages.find(con, lake)
@@ -74,9 +76,12 @@ def preview(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport
         )
 
 
-def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceReport:
-    """With `keep_days` 0, nothing that was ever deleted stays in a file or in the catalog.
+def maintain(
+    settings: Settings, lake: Lake, keep_days: int, cleared: Collection[str] = ()
+) -> MaintenanceReport:
+    """With `keep_days` 0 it is a purge: no deleted row stays in a file or in the catalog.
 
+    `cleared` names places that the user knows to hold nothing of erased rows.
     Each step commits by itself and leaves a whole lake, so a rerun finishes an interrupted one.
     """
     report, cutoff, purge = MaintenanceReport(), _cutoff(keep_days), keep_days == 0
@@ -103,9 +108,42 @@ def maintain(settings: Settings, lake: Lake, keep_days: int) -> MaintenanceRepor
                 erasures.note_purge(con, lake)
         if old or report.files_compacted:
             _delete_files(con, settings, lake, folders, cutoff, report)
+        storage.abort_uploads(
+            settings, lake.data_path, datetime.now(UTC) - leftovers.YOUNGEST_ORPHAN
+        )
         if report.snapshots_expired or purge:
             report.catalog_in_use = report.files_in_use > 0 or not catalog.wipe_free_space()
+        if purge:
+            report.remains = _finish_purge(con, settings, lake, report, cleared)
     return report
+
+
+def _finish_purge(
+    con: Connection,
+    settings: Settings,
+    lake: Lake,
+    report: MaintenanceReport,
+    cleared: Collection[str],
+) -> list[str]:
+    """Lists where deleted values may remain. An erasure is over only once that list is empty."""
+    catalog, found = catalog_of(settings, lake), []
+    if report.catalog_in_use:
+        found.append(
+            f"{catalog}: Another client has a transaction open, so old files or rows have to stay. "
+            "Close it."
+        )
+    other_copies = None if report.catalog_in_use else catalog.wipe_other_copies()
+    if not lake.is_prod:
+        return found
+    with _attached(con, settings, lake):
+        lineage = remains.Lineage(con, settings, cleared)
+        found += map(str, lineage.places())
+        if lineage.has_erasure:
+            found += map(str, remains.in_files(settings, report.files_spared, cleared))
+            found += filter(None, [other_copies])
+        if not found:
+            erasures.forget(con, lake, current_snapshot(con, lake))
+    return found
 
 
 def _expire(

@@ -14,6 +14,7 @@ import duckdb
 
 from lake.cli import main
 from lake.ducklake import storage
+from lake.ducklake.catalogs import base
 from support import clean_environment
 
 # A statement that writes, after any comments.
@@ -62,6 +63,18 @@ class NoRoom:
 
     def arm(self):
         resource.setrlimit(resource.RLIMIT_FSIZE, (self.size, self.size))
+
+
+@dataclass(frozen=True)
+class Impatient:
+    """Maintenance does not wait long for a transaction that the test keeps open."""
+
+    kill: Kill | None = None
+
+    def arm(self):
+        base.PATIENCE = 0.3
+        if self.kill:
+            self.kill.arm()
 
 
 def run(project, mishap, *args):

@@ -11,16 +11,15 @@ import re
 import signal
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from dataclasses import dataclass
 
 import mishaps
 import pytest
 from lake_states import failures, write
-from mishaps import COMMIT, FILE_DELETION, WRITE, Kill
+from mishaps import COMMIT, FILE_DELETION, WRITE, Impatient, Kill
 
 from lake.ducklake import tears
 from lake.ducklake.catalog_copy import Tables
-from lake.ducklake.catalogs import base, catalog_of
+from lake.ducklake.catalogs import catalog_of
 from lake.ducklake.locks import writer_turn
 from lake.loading import load
 from lake.upkeep.restore import restore
@@ -31,18 +30,6 @@ ROUNDS = int(os.environ.get("PROPERTY_ROUNDS", "2"))
 TABLES = ("sales", "payments")
 # What a command may answer when another one is in its way.
 IN_THE_WAY = "has expired|may remain|serves one process at a time"
-
-
-@dataclass(frozen=True)
-class Impatient:
-    """The reader's transaction stays open, and maintenance need not wait long to find that out."""
-
-    kill: Kill | None
-
-    def arm(self):
-        base.PATIENCE = 0.3
-        if self.kill:
-            self.kill.arm()
 
 
 def set_up(project):

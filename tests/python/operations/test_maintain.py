@@ -9,14 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 from lake_states import age_files, age_snapshots, contents, live_files, stored, write
 
-from lake.ducklake import credentials, stages
+from lake.ducklake import stages
 from lake.ducklake.catalogs import base as catalogs
 from lake.ducklake.connection import attach, extension_file, new_connection
 from lake.upkeep import compaction
 from lake.upkeep.maintain import MaintenanceReport, maintain, preview
 from support import clean_environment
-
-SECRET = "zzz Rumpelstiltskin"
 
 
 def tidy(project, keep_days=30):
@@ -185,48 +183,3 @@ def test_what_killed_commands_left_is_cleared(project):
     assert stored(project) == {"_lake.json"}
     home = project.settings.home
     assert set(home.glob("spill-*/*")) == {home / name for name in kept}
-
-
-def copies_of_secret(project, postgres):
-    """Every file of the lake and its catalog that holds SECRET, compressed or not."""
-    settings = project.settings
-    files = [path for path in settings.home.rglob("*") if path.is_file()]
-    if settings.catalog == "postgres":
-        with credentials.postgres_client(settings) as client:
-            client.execute("checkpoint")
-            query = "select oid::text from pg_database where datname = current_database()"
-            [(database,)] = client.execute(query)
-        files += (postgres.folder / "data/base" / database).iterdir()
-
-    def text(path):
-        rows = pq.read_table(path).to_pylist() if path.suffix == ".parquet" else ""
-        return path.read_bytes() + str(rows).encode()
-
-    return [path for path in files if SECRET.encode() in text(path)]
-
-
-def test_keeping_no_history_leaves_no_byte_of_a_deleted_row(any_catalog, postgres):
-    write(
-        any_catalog,
-        f"""
-        create table people as select range as id, 'name ' || range as name from range(500);
-        insert into people values (-1, '{SECRET}'); insert into people values (600, null);
-        create table mixed as from people; create table dropped as from people;
-        create table named as select name as filename from people;
-        create table emptied as select '{SECRET}' as name""",
-    )
-    write(
-        any_catalog,
-        f"""delete from people where id = -1; delete from mixed where id = -1; drop table dropped;
-        delete from named where filename = '{SECRET}'; delete from emptied""",
-    )
-    before = contents(any_catalog)
-    found = copies_of_secret(any_catalog, postgres)
-    assert {path.suffix == ".parquet" for path in found} == {True, False}
-
-    any_catalog.lake("maintain", "--keep-days", 0)
-    assert copies_of_secret(any_catalog, postgres) == []
-    assert contents(any_catalog) == before
-    write(any_catalog, "insert into people values (1000, 'a'); insert into emptied values ('b')")
-    assert any_catalog.rows("select id from people where name = 'name 99'") == [(99,)]
-    assert any_catalog.rows("from emptied where name = 'b'") == [("b",)]
