@@ -9,7 +9,8 @@ from urllib.parse import quote, unquote
 LOST_TURN = "This writer lost its turn"
 _USER_FACING_LIBRARIES = ("duckdb", "_duckdb", "psycopg", "botocore", "boto3", "sqlite3")
 _SECRET_SETTINGS = ("PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "LAKE_NOTIFY")
-_SHORTEST_SECRET = 6  # Hiding a shorter one wherever it occurs would garble, and so reveal, it.
+# A shorter secret also occurs inside ordinary words, and hiding it there would show what it is.
+_SHORTEST_SECRET = 6
 _LABELLED_SECRET = re.compile(
     r"""(\b(?:password|secret_access_key|session_token|security-token)=)"""
     r"""(?:'(?:\\.|[^'\\])*'|[^\s&"]+)|(://[^\s:/@]+:)[^\s/]+(?=@)""",
@@ -19,7 +20,7 @@ _LABELLED_SECRET = re.compile(
 _CATALOG_SQL = re.compile(r'(?<=Failed to execute query ").*(?=":(?: |$))', re.DOTALL)
 _RERUN = "then run the command again. A change is kept whole or not at all."
 _POSTGRES = "PGHOST, PGPORT, PGUSER, PGPASSWORD and PGDATABASE"
-# By what DuckDB, libpq, boto3 or the system says. The first that matches is used.
+# A cause and a remedy for errors from DuckDB, libpq, boto3 or the system. The first match is used.
 _EXPLANATIONS = {
     LOST_TURN: (
         "This command lost its connection to PostgreSQL, and another writer took its turn.",

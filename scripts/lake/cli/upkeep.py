@@ -64,6 +64,8 @@ def maintain(
     else:
         with alerting(settings, lake):
             report = maintain(settings, lake, keep_days, cleared)
+            if keep_days == 0 and lake.is_prod:
+                report.remains += mirror.purge(settings)
     if style == "json":
         click.echo(json.dumps([dataclasses.asdict(report)]))
     else:

@@ -38,7 +38,7 @@ def open_lakes(
     con = new_connection(settings)
     try:
         if not lake.is_prod:
-            with suppress(NoLakeError):  # A source can land in a sandbox before prod has any.
+            with suppress(NoLakeError):  # Files can be loaded to a sandbox before prod exists.
                 attach(con, settings, settings.prod, interactive=interactive)
         attach(con, settings, lake, interactive=interactive)
     except BaseException:
@@ -56,7 +56,7 @@ def configure(con: Connection, settings: Settings) -> None:
         "TimeZone": "UTC",
         "Calendar": "gregorian",
         "temp_directory": spill_under / f"spill-{uuid.uuid4().hex}",
-        # It would hold every file that was read in memory; the system caches local files anyway.
+        # This cache keeps every file that was read in memory. For local files the system has one.
         "enable_external_file_cache": settings.prod.on_s3,
     }
     for name, value in options.items():
@@ -73,7 +73,7 @@ def configure(con: Connection, settings: Settings) -> None:
     if settings.prod.on_s3:
         enable_s3(con, settings)
     elif _has_source_on_s3(settings):
-        with suppress(LakeError):  # With no key, everything but those sources still works.
+        with suppress(LakeError):  # Without an S3 key, only those sources will fail.
             enable_s3(con, settings)
     elif settings.encrypted:
         load_extension(con, "httpfs")  # It brings the cipher that writes encrypted files.
@@ -184,7 +184,7 @@ def attach(
 
 
 def _attach(con: Connection, catalog: Catalog, alias: str, options: list[str]) -> bool:
-    """False if the catalog's database holds no lake, as after a creation that was cut short."""
+    """False if the catalog's database holds no lake, as when its creation was cut short."""
     try:
         con.execute(f"attach 'ducklake:{alias}' as {alias} ({', '.join(options)})")
     except duckdb.Error as error:

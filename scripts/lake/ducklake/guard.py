@@ -35,7 +35,8 @@ class _Statement(NamedTuple):
 class Guard:
     """Checks each statement before it runs, and leaves out BEGIN and COMMIT.
 
-    One guard serves a connection for life. ROLLBACK is refused, or left out if `skip_rollback`.
+    It remembers what the open transaction has done, so use one guard for all of a connection's
+    statements. ROLLBACK is refused, or left out if `skip_rollback`.
     """
 
     def __init__(self, con: Connection, *, skip_rollback: bool = False) -> None:
@@ -151,8 +152,8 @@ def _subject(words: list[str]) -> tuple[Name, list[str]]:
 
 
 def _split(sql: str) -> Iterator[_Statement]:
-    # Not extract_statements, which loses the text of a PIVOT and of some ALTERs.
-    # The tokenizer counts in bytes and knows no Unicode spaces, so it gets an ASCII likeness.
+    # DuckDB's extract_statements would lose the text of a PIVOT and of some ALTERs, so we use its
+    # tokenizer. That counts in bytes and knows no Unicode spaces, so it gets a copy in ASCII.
     likeness = re.sub(r"[^\0-\x7f]", "_", _UNICODE_SPACE.sub(" ", sql))
     begin, words = 0, []
     for start, _ in [*duckdb.tokenize(likeness), (len(sql), None)]:

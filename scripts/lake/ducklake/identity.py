@@ -8,13 +8,13 @@ from duckdb import DuckDBPyConnection as Connection
 from lake.ducklake import marker
 from lake.ducklake.catalogs import Catalog
 from lake.ducklake.commit import Commit, Kind
-from lake.ducklake.marker import MARKER as MARKER
 from lake.ducklake.metadata import read_option
 from lake.errors import LakeError, check_version
 
 FORMAT_VERSION = 1
 INTERNAL_SCHEMA = "_lake"
-# Inlined rows would sit in the catalog in plain text, out of reach of read-only roles.
+# By default DuckLake keeps small inserts in the catalog itself ("inlining"). They would be there in
+# plain text, and in tables that read-only roles may not read.
 _OPTIONS = {"data_inlining_row_limit": "0"}
 _ON_DISK = {"parquet_compression": "lz4", "parquet_row_group_size": "61440"}
 _ON_S3 = {"parquet_compression": "zstd", "parquet_compression_level": "1"}
@@ -50,7 +50,7 @@ def create(con: Connection, catalog: Catalog, alias: str) -> None:
     marker.write(con, lake, marker.Marker(lake_id, catalog.name_in_marker))
     for option, value in (_OPTIONS | (_ON_S3 if lake.on_s3 else _ON_DISK)).items():
         con.execute(f"call {alias}.set_option('{option}', '{value}')")
-    # A view lives in the catalog alone, so it can be read when the files cannot.
+    # It is a view because a view needs no data file, and so can be read when the files are lost.
     con.execute(f"""
         begin;
         create schema if not exists {alias}.{INTERNAL_SCHEMA};

@@ -53,8 +53,8 @@ _DEFINITION = f"""
         return null;
     end $fence$;
 """
-# A writer may create tables but does not own the schema, so it cannot swap the table of turns
-# for one with triggers, which an administrator would then run.
+# A writer may create tables, but must not own the schema. An owner could replace the table of turns
+# with one that has triggers, and those would run with the rights of an administrator who writes it.
 _WRITER_GRANTS = f"""
     grant usage, create on schema {{schema}} to {{role}};
     grant select, update on {{schema}}.{TURNS} to {{role}};
@@ -106,7 +106,7 @@ def is_fenced(client: Client, lake: Lake) -> bool:
 
 
 def install_fence(client: Client, lake: Lake) -> None:
-    """Once DuckLake has made its tables, has each commit check that it is still in its turn."""
+    """Adds the trigger that checks each commit's turn, once DuckLake has made its tables."""
     if is_fenced(client, lake) or not tables(client, lake):
         return
     schema = ident(lake.metadata_schema)
@@ -176,7 +176,7 @@ def let_manage_ci_sandboxes(client: Client, role: str) -> None:
 
 
 def sandbox_names(client: Client) -> list[str]:
-    """A developer's schema outlives their sandbox, and counts only while it holds one."""
+    """A developer's schema stays when their sandbox is dropped, so an empty one is left out."""
     found = client.execute("""
         select substring(nspname from '^lake_(.*)') from pg_namespace
         where nspname ~ '^lake_(dev|ci)_[a-z0-9_]+$' and exists (

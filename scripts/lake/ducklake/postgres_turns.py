@@ -1,8 +1,9 @@
 """Writers' turns on PostgreSQL.
 
-Any role can take any advisory lock, so a turn is a row that only the lake's writers may update.
-The row names its holder's connection, and an advisory lock only shows that this is still alive.
-A writer whose connection has died loses the row to the next one, and then cannot commit.
+The write lock is a row in the table `lake_turns`, which only the lake's writers may update. An
+advisory lock alone would not do, since any role can take one, and an analyst could block a build.
+The row names its holder's connection, and that connection's advisory lock shows that it is alive.
+If the connection dies, the next writer takes the row, and the first one can no longer commit.
 """
 
 import secrets
@@ -53,7 +54,7 @@ def take(
         [(pid, _)] = client.execute(f"select pg_backend_pid(), pg_advisory_lock({key})")
         client.execute(_SESSION)
         was_whole = postgres_schema.is_fenced(client, lake)
-        if not was_whole:  # A load and a build must not both create it.
+        if not was_whole:  # The lake is new, and only one writer may create it.
             names = ("load", "build")
         holder = f"{postgres_schema.HOLDER_PREFIX}{pid} {key}"
         # Only prod is sure to stay whole: a sandbox can be dropped while we wait.
@@ -68,7 +69,7 @@ def take(
             yield turn
             turn.install_fence()  # A restore makes DuckLake's tables by itself.
         finally:
-            with suppress(psycopg.Error):  # Closing does the same, but a moment later.
+            with suppress(psycopg.Error):  # Closing would release it too, but a moment later.
                 client.execute("select pg_advisory_unlock_all()")
 
 

@@ -44,7 +44,7 @@ class Receipt:
         return None
 
     def write(self, outcome: object, commit_id: str | None = None) -> None:
-        """If the command has itself committed to its one lake, give the id in that commit."""
+        """If the command has itself made a commit, `commit_id` is its load's or its build's id."""
         if self._is_usable:
             marks = [commit_id] if commit_id else self._changes
             with suppress(OSError):

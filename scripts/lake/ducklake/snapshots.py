@@ -10,7 +10,8 @@ from lake.settings import Lake
 
 Moment = int | str | datetime
 COMPACTIONS = frozenset({"merge_adjacent", "rewrite_delete"})
-# Old snapshots are read with today's statistics, wrong after a rewrite (duckdb/ducklake #1377).
+# DuckLake reads an old snapshot with today's statistics. After files have been rewritten, those
+# can give a wrong result (duckdb/ducklake #1377).
 DISTRUST_STATISTICS = "set disabled_optimizers = 'statistics_propagation'"
 
 

@@ -42,10 +42,10 @@ def drop_all(con: Connection, settings: Settings, lake: Lake) -> int:
 
 @contextmanager
 def cleared_after(settings: Settings) -> Iterator[None]:
-    """Wraps a Spark run, outside its turn."""
+    """Drops the hidden tables when a Spark run ends. Enter it before the run takes its turn."""
     try:
         yield
     finally:
-        # A server may be the very thing that failed. Then `lake maintain` does this.
+        # If a server is down, this fails too, and `lake maintain` drops them later.
         with suppress(duckdb.Error, LakeError), writer(settings, settings.prod, "load") as con:
             drop_all(con, settings, settings.prod)

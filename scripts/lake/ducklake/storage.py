@@ -20,7 +20,7 @@ from lake.errors import LakeError
 from lake.settings import Settings
 
 _S3 = "s3://"
-_COARSEST_TICK = 2  # seconds, of file times
+_COARSEST_TICK = 2  # seconds: some file systems store times no more exactly
 _REQUESTS_AT_ONCE = 8
 
 log = logging.getLogger(__name__)

@@ -63,7 +63,10 @@ def compare(
 
 
 def unmatched(before: str, after: str, columns: str) -> str:
-    """A query for the distinct rows that `after` has `_lake_surplus` more copies of."""
+    """A query for the rows that the two sides do not have equally often.
+
+    Its column `_lake_surplus` says how many more copies `after` has, and is negative for fewer.
+    """
     return f"""
         select {columns}, sum(_lake_sign)::bigint as _lake_surplus
         from (

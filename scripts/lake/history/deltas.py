@@ -1,8 +1,8 @@
 """Narrows two versions of a table to the rows that may differ, so that work follows the change.
 
-Stored rows never change: an update masks one and writes another. So a row that both snapshots read
-from the same place in the same file is the same. The change feed is not used, because compaction
-alters what it reports.
+Stored rows never change: an update marks one as deleted and writes another.
+So if both snapshots read a row from the same place in the same file, it has not changed. DuckLake's
+change feed is not used, because compaction alters what it reports.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class Version:
 
 
 def unshared_files(files: list[LakeFile], one: Version, other: Version) -> list[str] | None:
-    """The data files that the two do not read alike, or None if files say nothing about rows."""
+    """The data files whose rows may differ between the two versions.
+
+    None if all rows must be compared: for a view, another lake, or a table that was made again.
+    """
     if one.snapshot is None or other.snapshot is None or one.relation.is_view:
         return None
     if (one.relation.id, one.relation.fields) != (other.relation.id, other.relation.fields):

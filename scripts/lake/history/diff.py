@@ -16,6 +16,7 @@ from lake.history.compare import RowChanges, compare, count_rows, is_unique
 from lake.history.deltas import Version
 from lake.history.keys import DeclaredKeys
 from lake.history.shapes import Relation, StoredColumn, check_names, columns_of, is_named, shape_at
+from lake.records.built import built_relations
 from lake.settings import Lake, Settings
 
 Pair = tuple[Version | None, Version | None]
@@ -74,7 +75,7 @@ def diff_snapshots(
             (_version(old.get(name), lake, first.id), _version(new.get(name), lake, last.id))
             for name in sorted(old.keys() | new.keys())
         ]
-        # A view's rows follow from its tables, so they are compared only on request.
+        # A view changes only if its tables or its SQL do, so its rows are compared only on request.
         view_rows = bool(options.tables) and lake.is_prod
         differ = _Differ(
             con, DeclaredKeys(settings.root), options, view_rows, lake_files(con, lake)
@@ -92,12 +93,24 @@ def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
             else []
             for each in (prod, lake)
         )
-        pairs: list[Pair] = [
-            (_version(_counterpart(relation, published, lake), prod), Version(relation, lake.alias))
-            for relation in built
-        ]
+        in_prod = built_relations(con, prod) if published else []
+        by_name = {_lower_name(each): each for each in published}
+        by_node = {each.node_id: by_name.get(each.relation[1:]) for each in in_prod}
+        nodes = {each.relation[1:]: each for each in built_relations(con, lake)}
+        pairs: list[Pair] = []
+        for relation in built:
+            node = nodes.get(_lower_name(relation))
+            # A borrowed view only passes on prod's own rows, so there is nothing to compare.
+            if node and node.borrowed and not options.tables:
+                continue
+            old = (node and by_node.get(node.node_id)) or _counterpart(relation, published, lake)
+            pairs.append((_version(old, prod), Version(relation, lake.alias)))
         differ = _Differ(con, DeclaredKeys(settings.root), options, True, [])
         return Diff(prod.name, lake.name, differ.all(pairs))
+
+
+def _lower_name(relation: Relation) -> tuple[str, ...]:
+    return relation.schema.lower(), relation.name.lower()
 
 
 def _attached(con: Connection, *lakes: Lake) -> list[Lake]:
@@ -109,7 +122,7 @@ def _version(relation: Relation | None, lake: Lake, snapshot: int | None = None)
 
 
 def _counterpart(built: Relation, published: list[Relation], sandbox: Lake) -> Relation | None:
-    """Models of every layer share the sandbox's one schema; anything else keeps prod's."""
+    """Prod's relation of the same name. A sandbox has all its models in one schema, unlike prod."""
     found = [each for each in published if each.name.lower() == built.name.lower()]
     if built.schema != sandbox.name:
         return next((each for each in found if each.schema == built.schema), None)
@@ -149,7 +162,7 @@ class _Differ:
                 new.relation.aliases,
             ):
                 result.notes.append("The view's definition changed.")
-            if old.relation.trimmings != new.relation.trimmings:
+            if old.relation.comments_and_layout != new.relation.comments_and_layout:
                 result.notes.append("Its descriptions, partitioning or sort order changed.")
             result.status = "changed" if result.notes else result.status
         try:

@@ -38,7 +38,7 @@ def reshape(
     for (schema, name, kind), _ in now.macros.items() - wanted.macros.items():
         con.execute(f"drop macro {'table' if kind == 'table' else ''} {ident(alias, schema, name)}")
     for schema in sorted(now.schemas - wanted.schemas - {INTERNAL_SCHEMA, "main"}):
-        con.execute(f"drop schema {ident(alias, schema)} cascade")  # Only staged work is left.
+        con.execute(f"drop schema {ident(alias, schema)} cascade")  # It may have Spark's tables.
     for schema in sorted(wanted.schemas - now.schemas):
         con.execute(f"create schema if not exists {ident(alias, schema)}")
 

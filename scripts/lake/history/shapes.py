@@ -63,13 +63,14 @@ class Relation:
     def definition(self) -> object:
         """What a rollback cannot change in place.
 
-        Layout counts: DuckLake 1.0 crashes on RESET PARTITIONED BY and INSERT in one transaction.
+        That includes partitioning and sort order, since DuckLake 1.0 crashes on RESET PARTITIONED
+        BY and INSERT in one transaction.
         """
         columns = [each[1:] for each in self.fields]
         return self.query, self.aliases, columns, self.partitioned_by, self.sorted_by
 
     @property
-    def trimmings(self) -> object:
+    def comments_and_layout(self) -> object:
         return self.comments, self.partitioned_by, self.sorted_by
 
     def sql(self, alias: str, snapshot: int | None = None) -> str:
@@ -82,7 +83,7 @@ class Relation:
 class Shape:
     schemas: set[str]
     relations: dict[Name, Relation]
-    macros: dict[tuple[str, str, str], str]  # (schema, name, scalar or table) to what follows it
+    macros: dict[tuple[str, str, str], str]  # each definition, by schema, name and kind
 
 
 def shape_at(con: Connection, lake: Lake, snapshot: int) -> Shape:

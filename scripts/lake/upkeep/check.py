@@ -18,6 +18,7 @@ from lake.errors import LakeError, NoLakeError, describe
 from lake.history import reshape
 from lake.history.shapes import Relation, shape_at
 from lake.loading import landing_tables
+from lake.records.built import built_relations
 from lake.settings import Lake, Settings, load_settings
 from lake.upkeep import file_faults, repair
 
@@ -161,6 +162,15 @@ def _files(
     done = "read in full" if read else "present"
     yield from _findings("live files", problems, f"{len(live):,} in {len(tables)} tables, {done}")
 
+    # The list comes from a table of ours, which may be among the damaged ones.
+    if lake.is_prod and read and not problems and (left := _left_behind(con, lake, now)):
+        yield Finding(
+            "old models",
+            True,
+            f"No model builds these any more: {', '.join(left)}. If nobody needs them, drop them "
+            "with `lake sql --write`.",
+        )
+
     old = set(files) - set(live)
     problems = [
         f"{file.path} {fault}, so older snapshots cannot be read. Copy it back from a backup's "
@@ -169,6 +179,19 @@ def _files(
         if file in old
     ]
     yield from _findings("history files", problems, f"{len(old):,} present")
+
+
+def _left_behind(con: Connection, lake: Lake, now: int) -> list[str]:
+    """Tables and views in the schemas that builds write to, which the project no longer has."""
+    built = built_relations(con, lake)
+    schemas = {each.relation.schema for each in built}
+    current = {each.relation[1:] for each in built if each.in_project}
+    current |= {name[1:] for each in built if each.in_project for name in each.reads}
+    return [
+        str(relation)
+        for (schema, name), relation in shape_at(con, lake, now).relations.items()
+        if schema.lower() in schemas and (schema.lower(), name.lower()) not in current
+    ]
 
 
 def _read_all(

@@ -17,7 +17,8 @@ from lake.sql.quoting import literals
 
 SMALL_FILE = 16_000_000  # bytes; a larger file gains nothing from being merged
 _WASTEFUL = 0.25  # the share of deleted rows that makes any file worth rewriting
-_CLUTTER = 3  # small files with deleted rows, which DuckLake's own merge leaves out
+# DuckLake's own merge skips files with deleted rows. We rewrite them once this many are small.
+_CLUTTER = 3
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,10 @@ class Plan:
 
 
 def plan(con: Connection, lake: Lake, *, purge: bool, only_under: int | None = None) -> Plan:
-    """With `purge`, and in files older than the last `lake erase`, no deleted row may stay.
+    """Chooses the files to rewrite and to merge.
 
-    With `only_under`, files of that size or more are left alone.
+    A file with even one deleted row is rewritten in a `purge`, or if it is older than the last
+    `lake erase`. With `only_under`, files of that size or more are left alone.
     """
     small = only_under or SMALL_FILE
     kept = snapshots(con, lake)
@@ -57,7 +59,7 @@ def plan(con: Connection, lake: Lake, *, purge: bool, only_under: int | None = N
             rewrites.append((tables[file.table_id], [file]))
     for (table_id, _), files in small_by_partition.items():
         clean = [file for file in files if file.data_file_id not in deleted]
-        # The clean ones go too, or older rows would end up behind newer ones.
+        # Files without deleted rows are rewritten along with the others, to keep the rows in order.
         if any(map(is_due, files)) or len(files) - len(clean) >= _CLUTTER:
             rewrites.append((tables[table_id], files))
         elif len(clean) > 1:

@@ -54,7 +54,11 @@ def sort_out(
     folders: set[str],
     cutoff: datetime,
 ) -> Leftovers:
-    """An orphan has a name that DuckLake gives, and is in a folder of one of our tables."""
+    """Sorts the files that no snapshot reads by whether they are safe to delete.
+
+    One that the catalog has never listed counts as ours only if it has the kind of name that
+    DuckLake gives, and lies in the folder of one of our tables.
+    """
     # By name alone, so that no difference in how a path is written can cost a live file.
     needed_names = {base_name(file.path) for file in needed}
     other_lakes = tuple(
@@ -92,8 +96,8 @@ def scratch(settings: Settings) -> list[StoredFile]:
 
 
 def _is_cut_short(path: str) -> bool:
-    """A full disk leaves such a file. No catalog can have committed it, so it need not age."""
+    """A full disk leaves such a file. Nobody can have committed it, so it can go at once."""
     with suppress(FileNotFoundError), Path(path).open("rb") as stream:
-        stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 4))  # It also starts with these bytes.
+        stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 4))  # The first four are the same.
         return path.endswith(".parquet") and stream.read() not in (b"PAR1", b"PARE")
     return False

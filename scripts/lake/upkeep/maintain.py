@@ -91,12 +91,12 @@ def maintain(
         # Room is made before compaction needs any, so that this helps on a full disk.
         _delete(settings, f"{settings.home.as_posix()}/", leftovers.scratch(settings), report)
         with _attached(con, settings, lake):
-            # Before expiry, which forgets where dropped tables were.
+            # Expiry makes the catalog forget the folders of dropped tables, so note them first.
             folders = set(table_folders(con, lake).values())
             report.stages_dropped = stages.drop_all(con, settings, lake)
             erasures.remember(con, lake)
             old = _expired(snapshots(con, lake), keep_days)
-            # An erasure's snapshot is what tells compaction to rewrite the files.
+            # An erasure's snapshot tells compaction which files to rewrite, so it expires later.
             done_with = list(takewhile(lambda each: purge or each.kind != Kind.ERASE, old))
             _expire(con, lake, done_with, report, purge=purge)
         _delete_files(con, settings, lake, folders, cutoff, report)
@@ -177,7 +177,7 @@ def _cutoff(keep_days: int) -> datetime:
 def _expired(kept: list[Snapshot], keep_days: int) -> list[Snapshot]:
     """The snapshot in force at the cutoff stays, so that every change since can be undone."""
     if keep_days == 0:
-        return kept[:-1]  # Whatever the clocks of the catalog's server and this machine say.
+        return kept[:-1]  # No time is compared, since the server's clock may differ from ours.
     cutoff = _cutoff(keep_days)
     recent = next((n for n, each in enumerate(kept) if each.time > cutoff), len(kept))
     return kept[: max(recent - 1, 0)]
@@ -229,7 +229,7 @@ def _delete_files(
     report.files_spared = [file.name for file in found.spared]
     if not (retired or found.orphans or found.records):
         return
-    # Whoever was writing a listed file, or reading a retired one, is done once this is true.
+    # An open transaction may be writing one of these files, or still reading one, so wait for it.
     is_quiet = (
         not (found.retired or found.orphans) or catalog_of(settings, lake).outlast_transactions()
     )

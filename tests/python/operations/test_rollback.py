@@ -42,7 +42,7 @@ def layout(project):
     now = project.snapshot()
     with project.attached() as con:
         shape = shape_at(con, project.settings.prod, now)
-    return shape.schemas, {name: each.trimmings for name, each in shape.relations.items()}
+    return shape.schemas, {name: each.comments_and_layout for name, each in shape.relations.items()}
 
 
 def test_rollback_undoes_every_kind_of_change_and_can_be_undone(any_catalog):
