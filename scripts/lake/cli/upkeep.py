@@ -183,8 +183,9 @@ def restore(folder: str, into: str | None, replace: bool, previous: bool, yes: b
 
     def confirm(target: "Target") -> None:
         say("\n".join(_overwritten(target)))
-        must_ask = target.loses_work and not yes and (is_new_home or sys.stdin.isatty())
-        if must_ask and not agreed("Overwrite this lake?"):
+        may_be_mistaken = is_new_home and (target.is_working or target.loses_work)
+        must_ask = may_be_mistaken or (target.loses_work and sys.stdin.isatty())
+        if must_ask and not yes and not agreed("Overwrite this lake?"):
             raise LakeError(
                 "Not confirmed. Add --yes to overwrite it unasked, or rehearse with --into FOLDER. "
                 "Nothing was changed."

@@ -109,7 +109,7 @@ def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
         return Diff(prod.name, lake.name, differ.all(pairs))
 
 
-def _lower_name(relation: Relation) -> tuple[str, ...]:
+def _lower_name(relation: Relation) -> tuple[str, str]:
     return relation.schema.lower(), relation.name.lower()
 
 

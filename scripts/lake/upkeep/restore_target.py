@@ -23,6 +23,7 @@ class Target:
     catalog: str
     data_path: str
     is_occupied: bool = False  # by a catalog, or by the files of one
+    is_working: bool = False  # it is a lake that opens
     is_unreadable: bool = False  # its database cannot even be opened
     is_another_lake: bool = False
     newer_snapshots: list[Snapshot] = field(default_factory=list)  # that the backup lacks
@@ -86,6 +87,7 @@ def _read_catalog(
         present_id = identity.read(con, lake.alias)
         saved = snapshots(con, lake, alias=SAVED)
         known = {(each.id, each.time) for each in saved}
+        target.is_working = True
         target.is_another_lake = present_id != lake_id
         target.newer_snapshots = [
             each
