@@ -54,7 +54,7 @@ def announce(
     """Renews the analysts' verdict, and sends each endpoint what is new to it."""
     has_endpoints, has_analysts = "LAKE_NOTIFY" in settings.env, False
     if settings.catalog == "postgres":
-        with side_files.best_effort(settings, "the verdict"):
+        with side_files.best_effort(settings, "the latest verdict"):
             shared = side_files.place(settings, side_files.SHARED_VERDICT)
             has_analysts = bool(side_files.read(settings, shared))
     if not (has_endpoints or has_analysts):
@@ -65,7 +65,7 @@ def announce(
 
     found = found or verdict(settings)
     if has_analysts and side_files.is_writer(settings):
-        with side_files.best_effort(settings, "the verdict"):
+        with side_files.best_effort(settings, "the latest verdict"):
             share_verdict(settings, found)
     if has_endpoints:
         send_news(settings, found, after_load=after_load)

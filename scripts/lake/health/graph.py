@@ -36,6 +36,11 @@ class Graph:
             if node.kind == "view"
         }
 
+    @property
+    def built_tables(self) -> tuple[str, ...]:
+        built = self.relations.keys() & self.outline.nodes.keys()
+        return tuple(sorted({table_label(self.relations[key]) for key in built} - self._views))
+
     def inputs(self, node_id: str) -> Iterator[Relation]:
         """What a node refers to. An ephemeral model has no table, so its inputs stand for it."""
         node = self.outline.nodes.get(node_id)

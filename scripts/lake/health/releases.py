@@ -33,7 +33,9 @@ def inspect_release(
     con: Connection, settings: Settings, graph: Graph, history: list[Snapshot]
 ) -> Release:
     """`history` has the kept snapshots, up to the one that `con` reads."""
-    changes = [each for each in history if not (each.kind == Kind.MAINTAIN or each.is_compaction)]
+    changes = [
+        s for s in history if not (s.kind == Kind.MAINTAIN or s.is_compaction or s.is_hidden)
+    ]
     if changes and changes[-1].kind == Kind.ROLLBACK:
         # It rewrote tables, which looks like an edit. They stand as at the snapshot it returned to.
         then = changes[-1].commit.details["to_snapshot"]
@@ -131,9 +133,10 @@ def failure_doubts(failures: list[RunRecord], graph: Graph) -> Iterator[Doubt]:
         remedy = f"Fix the cause, which the build's log shows in full. {BUILD}"
         if not run.results:
             text = f"{opening} {safe_error(run.error)}" if run.error else opening
-            yield Doubt(Cause.FAILED, "", Severity.ERROR, text, remedy)
+            yield Doubt(Cause.FAILED, "", Severity.ERROR, text, remedy, graph.built_tables)
         for result in run.results:
-            affects = graph.affected_by(*graph.tables_of(result.node_id))
+            # What a new node reads is not on record, but its failure holds back every table.
+            affects = graph.affected_by(*graph.tables_of(result.node_id)) or graph.built_tables
             name, text = node_name(result.node_id), f"{opening} {_in_plain_words(result)}"
             yield Doubt(Cause.FAILED, name, Severity.ERROR, text, remedy, affects)
 

@@ -84,7 +84,7 @@ def best_effort(settings: Settings, what: str) -> Iterator[None]:
         if not is_expected(error):
             raise
         cause = describe(error, settings).partition("\n")[0]
-        log.warning(f"Could not record {what} for `lake status`: {cause}")
+        log.warning(f"`lake status` may not show {what}, as its record could not be kept: {cause}")
 
 
 def is_writer(settings: Settings) -> bool:
@@ -119,7 +119,15 @@ def _read_text(settings: Settings, file: str, con: "Connection | None") -> str |
 @contextmanager
 def _connected(settings: Settings, con: "Connection | None") -> Iterator["Connection"]:
     """A cursor of its own, so that a failed request cannot abort the caller's transaction."""
-    from lake.ducklake.connection import new_connection
+    import duckdb
 
-    with con.cursor() if con else new_connection(settings) as own:
+    from lake.ducklake.connection import enable_s3
+
+    # A connection for a whole lake takes four times as long to make as one for S3 alone.
+    options = {"autoinstall_known_extensions": "false", "allow_persistent_secrets": "false"}
+    with con.cursor() if con else duckdb.connect(config={**options}) as own:
+        if con is None:
+            enable_s3(own, settings)
+            # A job that has just waited in vain for S3 must not wait as long again to say so.
+            own.execute("set global http_retries = 4")
         yield own
