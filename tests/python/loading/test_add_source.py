@@ -176,3 +176,11 @@ def test_a_row_of_units_is_refused_until_a_setting_decides(project):
     load(project.settings, [project.root / "in"])
     assert project.rows("select sum(depth) from landing_new.a") == [(4,)]
     assert project.rows("select sum(column_1) from landing_new.b") == [(15,)]
+
+
+def test_notes_scattered_around_a_table_do_not_become_its_rows(project):
+    rows = "".join(f"n{n},x,{n},2026-03-04\n" for n in range(4))
+    files = {"a.csv": f"Read,,this,first\nname,kind,age,day\n{rows}Some,,,\n,,more,notes\n"}
+    assert "looks like a row" in refusal(proposed, project, files)
+    table = proposed(project, files, options=["extra_rows=skip"])["a"]
+    assert [each.data_type for each in table.columns] == ["varchar", "varchar", "bigint", "date"]

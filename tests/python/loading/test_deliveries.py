@@ -231,3 +231,20 @@ def test_a_change_log_needs_an_order_and_a_condition_that_runs(project):
     assert "different values" in refusal(deliver, project, {"t.csv": head + "1,a,1\n1,b,1\n"})
     assert "value is empty" in refusal(deliver, project, {"t.csv": head + "1,a,\n"})
     assert "`delete_when`" in refusal(deliver, project, {"t.csv": head + "1,a,1\n"})
+
+
+def test_a_ledger_without_delivery_numbers_needs_no_reload(project):
+    """Release 0.1.0 wrote such ledgers, and skipped t_3.csv for its repeated bytes."""
+    declare(project)
+    files = {f"t_{n}.csv": f"{HEAD}1,{name}\n" for n, name in enumerate("abac", 1)}
+    deliver(project, {name: rows for name, rows in files.items() if name != "t_3.csv"})
+    drops = (f"alter table _lake.ledger drop column {name};" for name in ("delivery", "currencies"))
+    with project.attached(writable=True) as con:
+        con.execute("".join(drops))
+    assert deliver(project, files).snapshot is None
+    deliver(project, files | {"t_2.csv": HEAD + "1,edited\n2,b\n"})
+    assert (
+        deliver(project, {"t_3.csv": files["t_3.csv"], "t_4.csv": files["t_4.csv"]}).snapshot
+        is None
+    )
+    assert landed(project) == [(1, "c"), (2, "b")]

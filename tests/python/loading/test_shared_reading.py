@@ -3,7 +3,7 @@
 import pickle
 
 import pytest
-from load_kit import counts, declare, deliver, landed
+from load_kit import counts, declare, deliver, landed, refusal
 
 from lake.ducklake import stages
 from lake.ducklake.connection import open_lakes
@@ -56,3 +56,15 @@ def test_rows_that_are_not_simply_added_are_copied(project, mode, second, rows):
     declare(project, mode=mode)
     deliver(project, {"t_1.csv": "id,name\n1,a\n", "t_2.csv": second}, reader=OneFileAtATime())
     assert landed(project) == rows
+
+
+def test_late_files_deletions_and_currencies_follow_the_same_rules(project):
+    def send(files):
+        named = {f"t_2026-03-0{day}.csv": f"id,name\n{rows}" for day, rows in files.items()}
+        return deliver(project, named, reader=OneFileAtATime())
+
+    declare(project, {"id": "integer", "name": "integer"}, delete_when="name = 0")
+    send({3: "1,$3\n2,$0\n", 2: "1,$2\n"})
+    send({1: "1,$1\n2,$1\n3,$1\n"})
+    assert landed(project) == [(1, 3), (3, 1)]
+    assert "an earlier file's was in" in refusal(send, {4: "1,€4\n"})

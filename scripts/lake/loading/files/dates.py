@@ -81,7 +81,7 @@ _SHAPES: list[tuple[str, Callable[[re.Match[str]], Readings]]] = [
     ("D~B~YT", _whole_day),
     ("B~D-YT", _whole_day),
     ("Y~B~DT", _whole_day),
-    (r"(?P<s>1[456789]\d{8})(?:\d{3})?", _epoch),
+    (r"(?P<s>1[456789]\d{8})(?:\d{3})?(?!\d).*", _epoch),  # Any later number is a random id.
     (r"(?P<a>\d\d)-(?P<b>\d\d)-(?P<c>\d\d)T", _any_order),
     ("Y-M", _whole_month),
     (r"Y(?P<m>\d\d)", _whole_month),

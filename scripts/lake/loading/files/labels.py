@@ -1,6 +1,7 @@
 """What a file's path says about which delivery it is."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from lake.loading.declare.tables import plain_name
@@ -49,6 +50,7 @@ class Label(NamedTuple):
         return "".join(f"{each[order] or max(filter(None, each))}~" for each in dates)
 
 
+@lru_cache(100_000)
 def label_of(path: str, table_name: str) -> Label:
     folder = path.rpartition("/")[0]
     stem = without_copy_marks(stem_of(path))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from lake.loading.declare.tables import MAX_LINE_LENGTH, LandingTable
@@ -12,6 +12,7 @@ from lake.loading.faults import Refusal, refuse
 
 LINE_LIMIT = f"{MAX_LINE_LENGTH:,} characters"
 _TAIL_BYTES = 8192
+_BLOCK_LINES = 32
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Text:
 
     def lines(self, first: int = 1) -> Iterator[str]:
         """With their line ends, and without a byte order mark."""
-        return islice(self._lines(), first - 1, None)
+        return islice(chain.from_iterable(self._blocks()), first - 1, None)
 
     def start(self) -> str:
         """The first few characters that are not spaces."""
@@ -46,13 +47,19 @@ class Text:
             lines = stream.read().decode(self.table.encoding, "ignore").splitlines()
         return lines[1:] if start else lines
 
-    def _lines(self) -> Iterator[str]:
+    def _blocks(self) -> Iterator[list[str]]:
+        """Many lines at a time, because a Python step for each would double the cost of reading."""
+        lines, before = self._read("strict"), 0
         try:
-            for number, line in enumerate(self._read("strict"), 1):
-                if len(line) > MAX_LINE_LENGTH:
+            while block := list(islice(lines, _BLOCK_LINES)):
+                if len(longest := max(block, key=len)) > MAX_LINE_LENGTH:
                     cause = f"the line is longer than the limit of {LINE_LIMIT}."
+                    number = before + block.index(longest) + 1
                     raise refuse(self.path, cause, "Check the file's line ends.", number)
-                yield line.removeprefix("\ufeff") if number == 1 else line
+                if not before:
+                    block[0] = block[0].removeprefix("\ufeff")
+                before += len(block)
+                yield block
         except UnicodeError:
             line_number = None
             with suppress(UnicodeError):

@@ -7,7 +7,7 @@ others, when its file is moved, renamed, edited or made longer.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from itertools import count, takewhile
 
 from lake.loading.declare.tables import LandingTable
@@ -61,7 +61,7 @@ class Chooser:
     ) -> None:
         self._workspace, self._digests, self._table = workspace, digests, table
         self._choice = Choice(entries)
-        self._label = cache(partial(label_of, table_name=table.name))
+        self._label = partial(label_of, table_name=table.name)
         self._at_path = {entry.path: entry for entry in entries}
         self._latest = {entry.delivery: entry for entry in entries}
         self._first_paths = {entry.delivery: entry.path for entry in reversed(entries)}

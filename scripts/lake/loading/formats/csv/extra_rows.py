@@ -8,11 +8,12 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from lake.loading.declare.tables import LandingTable, plain_name
 from lake.loading.faults import Fault, Refusal, quoted
 from lake.loading.formats.csv import totals
-from lake.loading.formats.csv.headers import Header
+from lake.loading.formats.csv.headers import Header, is_value
 from lake.loading.formats.csv.records import BLANK, Record
 from lake.loading.formats.text import Text
 from lake.sql.quoting import literal, literals
@@ -28,7 +29,7 @@ _is_note = re.compile(
     r"(?i)\W*(\d+ (rows?|records?)\b|(source|notes?|generated|exported|created|printed|report|run"
     r"|copyright|end of|confidential|page|total (rows|records))[: ])|[#*]+ |©"
 ).match
-_is_value = re.compile(r"\W*\d[-\d.,:/TZ+ ]*\W*").fullmatch  # a number, date or time
+_is_null = re.compile(r"(?i)\s*(n/?a|null|none|\\N|-)?\s*").fullmatch
 
 Verdict = tuple[Record, str, bool]  # a row, what it is, and whether that is clear
 
@@ -43,7 +44,9 @@ def is_worth_searching(text: Text, header: Header) -> bool:
         with suppress(Refusal):
             ends += header.splitter.records("", iter([line]))
     suspects = (each for each in ends if tuple(each.fields or ()) != header.written)
-    return any(is_suspect(each, header) for each in suspects) or bool(_second_header(text, header))
+    return any(is_suspect(each, header) for each in suspects) or bool(
+        _second_header(text, header) or _scattered_notes(text, header, ends[-1:])
+    )
 
 
 def is_suspect(record: Record, header: Header) -> bool:
@@ -132,7 +135,8 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
             if label or (label == "" and not any("".join(fields[at : at + 1]) for at in keys)):
                 candidates.append(record)
         is_after_gap = False
-    return [*found.values(), *_footer(header, list(last), gaps)], candidates
+    footer = _scattered_notes(text, header, [record for record, _ in last])
+    return [*found.values(), *(footer or _footer(header, list(last), gaps))], candidates
 
 
 def _is_header(record: Record, header: Header) -> bool:
@@ -163,18 +167,35 @@ def _second_header(text: Text, header: Header) -> list[Verdict]:
     for at, row in enumerate(rows[:2]):
         if all(field.startswith('{"ImportId"') for field in row.fields or []):  # Qualtrics
             return [(each, HEADER, True) for each in rows[: at + 1]]
-    # In a declared table, such a row is refused for its values, unless it is to be skipped.
-    if len(rows) < 3 or (text.table.columns and text.table.extra_rows != "skip"):
+    if len(rows) < 3 or not _is_type_blind(text):
         return []
     columns = zip(*(row.fields or [] for row in rows), strict=True)
-    firsts = [first for first, *rest in columns if all(map(_is_value, rest))]
-    words = [
-        each
-        for each in firsts
-        if each.strip() and not re.fullmatch(r"(?i)n/?a|null|none|\\N|-", each)
-    ]
-    is_second = bool(words) and not any(map(_is_value, firsts)) and not _is_header(rows[0], header)
+    firsts = [first for first, *rest in columns if all(map(is_value, rest))]
+    is_second = (
+        not all(map(_is_null, firsts))
+        and not any(map(is_value, firsts))
+        and not _is_header(rows[0], header)
+    )
     return [(rows[0], HEADER, False)] if is_second and not is_suspect(rows[0], header) else []
+
+
+def _is_type_blind(text: Text) -> bool:
+    """Declared types refuse a word among numbers. Without them, it would make the column text."""
+    return not text.table.columns or text.table.extra_rows == "skip"
+
+
+def _scattered_notes(text: Text, header: Header, last: Sequence[Record]) -> list[Verdict]:
+    """Half-empty rows at the end, with words in columns that held numbers or dates."""
+    first = [row.fields or [] for row in header.rows[:3]] if _is_type_blind(text) else []
+    places = [at for at, own in enumerate(zip(*first, strict=False)) if all(map(is_value, own))]
+
+    def is_note(record: Record) -> bool:
+        filled = [field for field in record.fields or [] if field.strip()]
+        return len(filled) * 2 <= len(header.fields) and not any(map(is_value, filled))
+
+    notes = list(takewhile(is_note, reversed(last)))
+    words = (field for each in notes for at, field in enumerate(each.fields or []) if at in places)
+    return [] if all(map(_is_null, words)) else [(each, FOOTER, False) for each in notes]
 
 
 def _is_lone_text(record: Record, header: Header) -> bool:
@@ -183,7 +204,7 @@ def _is_lone_text(record: Record, header: Header) -> bool:
     if len(header.fields) == 1:
         return bool(_is_row_count(first))
     is_short = len(rest) + 1 < len(header.fields)
-    is_text = not "".join(rest).strip() or (is_short and not any(map(_is_value, rest)))
+    is_text = not "".join(rest).strip() or (is_short and not any(map(is_value, rest)))
     return is_text and any(map(str.isalpha, first))
 
 

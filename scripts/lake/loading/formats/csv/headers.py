@@ -17,6 +17,7 @@ from lake.loading.formats.text import Text
 DELIMITERS = (",", ";", "\t", "|")
 HEAD_LINES = 100
 _SAMPLE_ROWS = 20
+is_value = re.compile(r"\W*\d[-\d.,:/TZ+ ]*\W*").fullmatch  # a number, date or time
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,10 @@ def find_header(text: Text, names: Names) -> Header:
     split = splitter(text.table, delimiter, _is_padded(lines[line - 1 :], delimiter))
     header, *rows = islice(_records(lines, split, line), _SAMPLE_ROWS + 1)
     written = ["", *(header.fields or [])] if _has_row_names(header, rows) else header.fields or []
-    columns = names.checked(text.path, written, line)
     if not text.table.columns and _lacks_names(written):
         cause = f"{quoted(header.raw)} looks like a row, and not like the columns' names."
         raise refuse(text.path, cause, "Add a header to the file, or set `header: false`.", line)
+    columns = names.checked(text.path, written, line)
     titles = [t for at in range(1, line) for t in islice(_records(lines[:at], split, at), 1)]
     for title in titles if text.table.extra_rows != "skip" else ():
         is_set_apart = len(titles) - titles.index(title) < line - title.line
@@ -165,6 +166,7 @@ def _by_shape(
             and (all(own[1:]) or (width > 2 and all(map(_is_name, own[:-1]))))
         }
         line = next((at for at in rows if filled[at] > max(enough, 0) or at in gapped), 1)
+        line = _full_names_below(rows, line) or line
         # A header holds names, so `1,5` below a lone `price` is a number and not two columns.
         has_names = any(char.isalpha() for char in "".join(rows[line]))
         if not has_names:
@@ -173,6 +175,15 @@ def _by_shape(
         if (agreeing, -line) > best[:2] or not best[1]:
             best = (agreeing, -line, line, delimiter)
     return best[2:]
+
+
+def _full_names_below(rows: dict[int, list[str]], line: int) -> int | None:
+    """A line with gaps is only a note or headings, if a full line of names precedes the values."""
+    below = [at for at in rows if at > line and rows[at]]
+    values = next((at for at in below if any(map(is_value, rows[at]))), line)
+    above = max((at for at in below if at < values), default=None)
+    has_gaps = not all(rows[line][1:])
+    return above if above and has_gaps and all(map(_is_name, rows[above])) else None
 
 
 def _is_name(field: str) -> bool:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Set
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
+from operator import methodcaller
 from typing import NamedTuple
 
 from lake.loading.declare.tables import MAX_LINE_LENGTH, LandingTable
@@ -11,6 +12,7 @@ from lake.loading.faults import Refusal, refuse
 from lake.loading.formats.text import LINE_LIMIT
 
 BLANK = " \t\x1a"  # DOS programs end a file with Ctrl-Z.
+_BLOCK_LINES = 500
 
 
 class Record(NamedTuple):
@@ -74,22 +76,23 @@ class Splitter:
     ) -> Iterator[Record]:
         """The records that are these `rows`, counted from 1 without blank lines and `skip`.
 
-        It splits no other line unless that has an open quote, so it is much quicker than `records`.
+        Where each line is one row, it only counts them, which is much quicker than `records`.
         """
         wanted, last, row, number = set(rows), max(rows), 0, first_line - 1
         blank = BLANK + self.delimiter + self.quote + "\r\n"
-        for text in lines:
-            number += 1
-            if number in skip or not text.lstrip(blank):
+        filled, quotes = methodcaller("lstrip", blank), methodcaller("count", self.quote or "\0")
+        while row < last and (block := list(islice(lines, _BLOCK_LINES))):
+            is_wanted = any(row < each <= row + len(block) for each in wanted)
+            is_plain = all(map(filled, block)) and not any(n % 2 for n in set(map(quotes, block)))
+            if is_plain and not is_wanted and not skip:
+                row, number = row + len(block), number + len(block)
                 continue
-            row += 1
-            if row in wanted or (self.quote and text.count(self.quote) % 2):
-                record = next(self.records(path, chain([text], lines), number))
+            rest = iter(block)
+            for text in rest:
+                record = next(self.records(path, chain([text], rest, lines), number + 1))
                 number = record.last_line
-                if row in wanted:
+                if record.line not in skip and not record.is_blank and (row := row + 1) in wanted:
                     yield record
-                if row >= last:
-                    return
 
     def _split(self, raw: str) -> list[str]:
         found, quote = self._fields(self.delimiter + raw), self.quote
