@@ -9,25 +9,18 @@ from typing import Any
 import click
 
 from lake.cli.app import main, say
+from lake.cli.loading import load as load_command
 from lake.cli.status import print_verdict
 from lake.cli.terminal import printable
 from lake.errors import describe, is_expected
 from lake.settings import Settings, load_settings
 from lake.text import counted
 
+_OF_LOAD = ("paths", "source", "max_rejects")  # These are just as `lake load` takes them.
 _FAILED = "failed; see above"
 
 
-@main.command()
-@click.argument("paths", nargs=-1, required=True)
-@click.option("--source", metavar="NAME", help="Consider only this source's tables.")
-@click.option(
-    "--max-rejects",
-    type=click.IntRange(0),
-    default=0,
-    metavar="N",
-    help="Set aside up to N bad rows in _lake.rejects, and land the rest.",
-)
+@main.command(params=[each for each in load_command.params if each.name in _OF_LOAD])
 @click.option(
     "--site",
     type=click.Path(path_type=Path),

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from lake.ducklake.catalogs import catalog_of
 from lake.errors import describe
 from lake.records import side_files
 from lake.settings import Lake, Settings
@@ -53,7 +54,7 @@ def announce(
 ) -> None:
     """Renews the analysts' verdict, and sends each endpoint what is new to it."""
     has_endpoints, has_analysts = "LAKE_NOTIFY" in settings.env, False
-    if settings.catalog == "postgres":
+    if catalog_of(settings).is_server:
         with side_files.best_effort(settings, "the latest verdict"):
             shared = side_files.place(settings, side_files.SHARED_VERDICT)
             has_analysts = bool(side_files.read(settings, shared))

@@ -1,6 +1,6 @@
 """Doubts about loads: refused and unmatched files, rejected rows, and deliveries of an odd size."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +10,9 @@ from typing import NamedTuple
 from lake.ducklake.connection import Connection
 from lake.health.doubt import Cause, Doubt, Severity, file_label, listed, safe_error, when
 from lake.health.graph import Graph
-from lake.records.load_records import QUOTED_VALUES, REFUSED, MissingFile
+from lake.records.load_records import REFUSED, MissingFile, general_reason
 from lake.records.tables import rows_of
 from lake.settings import Lake
-from lake.sql.quoting import literal
 from lake.text import counted
 
 _LOADS_COMPARED = 30
@@ -71,25 +70,19 @@ def by_load(files: Sequence[LandedFile]) -> list[list[LandedFile]]:
 
 
 def latest_rejects(con: Connection, lake: Lake) -> list[RejectedRows]:
-    """Reasons are grouped without their values and line numbers, which differ from row to row."""
-    query = rf"""
-        with reasons as (
-            select loaded_at, table_schema || '.' || table_name as name, path,
-                regexp_replace(
-                    regexp_replace(reason, {literal(QUOTED_VALUES)}, 'the value'),
-                    '\b(line|row) [\d,]*\d', 'another \1', 'g'
-                ).replace('the key the value', 'the key') as why,
-                count(*) as n, min(line) as line
-            from {{}} group by all
-        )
-        select loaded_at, name, path, sum(n), min(line),
-            list((why, n) order by n desc, why)[:{_REASONS_SHOWN}]
-        from reasons group by all order by 1 desc, 2, 3 limit {_REJECTED_FILES_SHOWN}
+    query = f"""
+        select loaded_at, table_schema || '.' || table_name, path, min(line), histogram(reason)
+        from {{}} group by all order by 1 desc, 2, 3 limit {_REJECTED_FILES_SHOWN}
     """
-    return [
-        RejectedRows(time, table, file_label(path), *rest)
-        for time, table, path, *rest in rows_of(con, lake, "rejects", query)
-    ]
+    found = []
+    for time, table, path, line, reasons in rows_of(con, lake, "rejects", query):
+        # Grouped without their values and line numbers, which differ from row to row.
+        counts: Counter[str] = Counter()
+        for reason, rows in reasons.items():
+            counts[general_reason(reason)] += rows
+        commonest = counts.most_common(_REASONS_SHOWN)
+        found.append(RejectedRows(time, table, file_label(path), counts.total(), line, commonest))
+    return found
 
 
 def delivery_doubts(
@@ -132,7 +125,8 @@ def _refused(table: str, files: list[MissingFile], graph: Graph) -> Doubt:
     names = listed(file_label(file.path) for file in files)
     text = f"A load was refused at {when(since)}, so {table} lacks the rows of {names}."
     if faulty := next((file for file in files if file.reason), None):
-        text += f" In {file_label(faulty.path)}: {safe_error(faulty.reason)}"
+        place = f" in {file_label(faulty.path)}" if len(files) > 1 else ""
+        text += f" The cause{place}: {safe_error(faulty.reason)}"
     else:
         text += " The fault was in another file of that load."
     remedy = f"Fix the cause, and load again. {_or_dismiss(Cause.REFUSED, table)}"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from lake.errors import is_expected
 from lake.health.doubt import Cause, Doubt, Severity
 from lake.health.verdict import Verdict
+from lake.loading.faults import printable
 from lake.project import yaml_files
 from lake.records import side_files
 from lake.records.side_files import Json
@@ -86,8 +87,7 @@ def _news(settings: Settings, found: Verdict, heard: Json, after_load: bool) -> 
 
 def _as_text(line: str) -> str:
     """A file's name may neither start a line of its own nor, as `@everyone`, call on people."""
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    return shown.replace("@", "@\N{ZERO WIDTH SPACE}")
+    return printable(line).replace("@", "@\N{ZERO WIDTH SPACE}")
 
 
 def project_name(settings: Settings) -> str:

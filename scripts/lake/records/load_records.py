@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from lake.ducklake.connection import Connection
 
 REFUSED, UNMATCHED = "refused", "unmatched"
-# For a reason that goes on a page or into an alert: all from its first quote to its last.
-QUOTED_VALUES = '(?s)".*"'
 _TOPIC = "loads"
 
 
@@ -76,6 +74,21 @@ def missing_files(settings: Settings, con: "Connection | None" = None) -> list[M
         MissingFile(f["kind"], f["path"], f["table"], datetime.fromisoformat(f["since"]), f["why"])
         for f in (content["files"] if content else [])
     ]
+
+
+def general_reason(reason: str) -> str:
+    """The first fault of a row or file, in words that are fit for a page or an alert.
+
+    `column qty: "1.75" is not a whole number.` becomes `column qty: the value is not a whole
+    number.` A value can hold quotes itself, so all from the first quote to the last one goes.
+    """
+    reason = re.split(r'(?<=\.) column \w+: (?="|the key)', reason, maxsplit=1)[0]
+    opening = r'(?s)^(column [^"]*: )?(the key )?".*"(?= (is|has|may|spans|cannot|looks) )'
+    reason = re.sub(
+        opening, lambda at: (at[1] or "") + ("the key" if at[2] else "the value"), reason
+    )
+    reason = re.sub(r'(?s)"(.*"|.*)', "...", reason)
+    return re.sub(r"\b(line|row) [\d,]*\d", r"another \1", reason)
 
 
 def _update(
@@ -148,7 +161,7 @@ def _refused(settings: Settings, attempt: Attempt, error: Exception) -> list[Mis
     time = side_files.now()
     reasons: dict[str, str] = {}
     for fault in getattr(error, "faults", ()):
-        reason = re.sub(QUOTED_VALUES, "the value", fault.reason)
+        reason = general_reason(fault.reason)
         reasons.setdefault(fault.path, f"line {fault.line}, {reason}" if fault.line else reason)
     offered = [(str(table), file) for table, files in attempt.offered.items() for file in files]
     landed = _landed(settings) if offered else set()

@@ -122,8 +122,8 @@ def _source(node: Json) -> Json:
     freshness = node.get("freshness") or {}
     newest_row = node.get("loaded_at_query")
     if not newest_row and node.get("loaded_at_field"):
-        condition = freshness.get("filter") or "true"
-        newest_row = f"select max({node['loaded_at_field']}) from {{{{ this }}}} where {condition}"
+        where = f" where {freshness['filter']}" if freshness.get("filter") else ""
+        newest_row = f"select max({node['loaded_at_field']}) from {{{{ this }}}}{where}"
     landing = (node["meta"] | (node["config"].get("meta") or {})).get("landing")
     return {
         "name": f"{node['source_name']}.{node['name']}",

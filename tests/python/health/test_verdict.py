@@ -14,6 +14,7 @@ from lake.health.verdict import dismiss, verdict
 from lake.history.rollback import rollback
 from lake.records import side_files
 from lake.records.job_records import Job, recording
+from lake.records.load_records import general_reason
 from lake.site import output
 from lake.upkeep.backup import backup
 from lake.upkeep.maintain import maintain
@@ -105,6 +106,20 @@ def test_rejects_stand_until_their_file_is_loaded_clean(library):
     ]
     deliver(library, "in/loans_2.csv", loans([200, 500]))
     assert doubts(library, but=OF_BUILDS) == {}
+
+
+@pytest.mark.parametrize(
+    ("reason", "shown"),
+    [
+        ('column a: "x" is not a UUID. column b: "y" is not a date.', "the value is not a UUID."),
+        ('column a: "Ann "B" is\nill" is not a number.', "the value is not a number."),
+        ('column a: "x" is not in the format "%d".', "the value is not in the format ...."),
+        ('column a: a stray quote in "1,"Ann" is ill".', "a stray quote in ...."),
+        ('column a: "Ann. column b: "" is not a date.', "..."),
+    ],
+)
+def test_a_reason_keeps_its_meaning_and_loses_its_values(reason, shown):
+    assert general_reason(reason) == f"column a: {shown}"
 
 
 def test_a_delivery_far_from_the_usual_size_is_doubted(library):
