@@ -64,7 +64,7 @@ def main() -> None:
 
         _step("The analyst reads the marts, finds no landing tables, and may not write")
         _lake(analyst, "sql", _BEST_STORES)
-        _lake(analyst, "sql", "from landing_jaffle.customers", refused=True)
+        _lake(analyst, "sql", "from landing_jaffle.raw_customers", refused=True)
         _lake(analyst, "sql", "--write", "drop table marts.fct_orders", refused=True)
         _step("A BI tool reads the same marts from the mirror, which is plain PostgreSQL")
         _psql(analyst, _BEST_STORES)
