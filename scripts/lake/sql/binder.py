@@ -1,13 +1,14 @@
 """Asks DuckDB what a piece of SQL returns, and what kind of function a name is. Reads no rows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 
 import duckdb
 
 from lake.sql.expressions import Expression, own_parts
-from lake.sql.parsing import Inspector, Tree, folded, rewritten
+from lake.sql.parsing import Inspector, Tree, Unprintable, folded, rewritten
 from lake.sql.plan import Input, with_inputs
 from lake.sql.quoting import ident
 
@@ -22,7 +23,18 @@ class NotUnderstood(Exception):
     """Says what part of a query cannot be analysed."""
 
 
-def no_rows(columns: Mapping[str, str]) -> str:
+@contextmanager
+def only_if_understood() -> Iterator[None]:
+    """Raises NotUnderstood if DuckDB refuses a rewritten query. The transaction stays usable."""
+    try:
+        yield
+    except Unprintable as reason:
+        raise NotUnderstood(str(reason)) from None
+    except duckdb.BinderException:
+        raise NotUnderstood("part of its SQL cannot be run apart from the rest") from None
+
+
+def _no_rows(columns: Mapping[str, str]) -> str:
     """A select with these columns and types."""
     nulls = ", ".join(f"null::{kind} as {ident(name)}" for name, kind in columns.items())
     return f"select {nulls} limit 0"
@@ -35,11 +47,9 @@ class Binder:
 
     def columns(self, sql: str, inputs: list[Input]) -> dict[str, str]:
         """Types by lower-case name. It fails if the SQL needs more than its inputs' columns."""
-        query = with_inputs(sql, inputs, lambda each: no_rows(each.operator.columns))
-        try:
+        query = with_inputs(sql, inputs, lambda each: _no_rows(each.operator.columns))
+        with only_if_understood():
             found = self.inspector.columns(f"({query})")
-        except duckdb.BinderException:  # It leaves the transaction open, unlike most errors.
-            raise NotUnderstood("part of its SQL cannot be run apart from the rest") from None
         return {folded(name): kind for name, kind in found.items()}
 
     def select(self, outputs: list[Tree], like: Tree | None = None, *clauses: str) -> str:

@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from lake.sql.binder import Binder, NotUnderstood
+from lake.sql.binder import Binder, NotUnderstood, only_if_understood
 from lake.sql.expressions import Expression, is_key_type
 from lake.sql.parsing import (
     Relation,
     Tree,
-    Unprintable,
     pointed_at,
     relation_of,
     rewritten,
@@ -51,10 +50,8 @@ class Planner:
             is_collated = any(node.get("class") == "COLLATE" for node in walk(tree))
             if is_collated or not self.binder.compares_text_exactly:
                 raise NotUnderstood("it compares text by a collation")
-            try:
+            with only_if_understood():
                 self._plans[sql] = self._query(tree, {})
-            except Unprintable as reason:
-                raise NotUnderstood(str(reason)) from None
         return self._plans[sql]
 
     def relation(self, relation: Relation) -> Operator:

@@ -58,6 +58,9 @@ OPERATORS = {
     "distinct on": f"select distinct on ({{p}}) {_PLAIN} from {{x}} order by a, b, c, s",
     "window": "select a, b, sum(l.c) over (partition by l.{p} order by l.{q})::int as c, s, f, i "
     "from {x} l",
+    "window on a join": "select a, b, sum(b) over (partition by a order by s)::int as c, s, "
+    "1e0 as f, interval 1 day as i from (select l.a, r.b, l.s from {x} l left join {y} r "
+    "on l.{p} = r.{r}) where b != 3 or s = 'k0'",
     "qualify": "from {x} qualify rank() over (partition by {p}, s order by {q}) = 1",
 }
 # By their reasons, those that need all rows.
@@ -71,12 +74,13 @@ WHOLE = {
     "no key in common": "select a, rank() over (partition by l.a order by l.b) as b, "
     "count(*) over (partition by l.b) as c, s, f, i from {x} l",
 }
+_IN_ORDER = [OPERATORS["window"], OPERATORS["window on a join"]]  # They need no select on top.
 
 
 def filled(rng, template, inputs):
     p, q = rng.sample("abc", 2)
     body = template.format(p=p, q=q, r=rng.choice("abc"), **dict(zip("xyz", inputs, strict=True)))
-    return f"select {ALL} from ({body})"
+    return body if template in _IN_ORDER else f"select {ALL} from ({body})"
 
 
 def query(rng, relations, depth):

@@ -60,7 +60,9 @@ def test_random_sql_equals_a_full_refresh_after_random_edits(lake, monkeypatch, 
     for _ in range(3):
         for _ in range(rng.randint(1, 2)):
             lake.edit(*(random_sql.edit(rng, rng.choice(TABLES)) for _ in range(rng.randint(1, 3))))
-        methods += [step.method for step in lake.refresh().values()]
+        steps = lake.refresh()
+        assert not [name for name, step in steps.items() if "apart from the rest" in step.reason]
+        methods += [step.method for step in steps.values()]
         assert lake.wrong_tables() == []
     assert methods.count(Method.CHANGED_KEYS) > len(methods) / 3 or seed % 4 == 3
 

@@ -15,10 +15,10 @@ from lake.incremental.refresh.key_choice import MOST_COLUMNS, usable_columns
 from lake.incremental.refresh.key_set import Filter, Keys
 from lake.incremental.refresh.narrowing import Narrower
 from lake.incremental.staleness.node_state import NodeState, Recipe
-from lake.sql.binder import NotUnderstood
+from lake.sql.binder import NotUnderstood, only_if_understood
 from lake.sql.duplicates import may_repeat
 from lake.sql.expressions import Expression
-from lake.sql.parsing import Unprintable, folded, relations_read
+from lake.sql.parsing import folded, relations_read
 from lake.sql.plan import Operator, Query, Scan, Select, operators, over
 from lake.sql.quoting import ident
 
@@ -47,7 +47,7 @@ def proof(context: Context, recipe: Recipe, passed: NodeState | None) -> Proof |
     if not context.is_large(reads):
         is_safe = recipe.built_in_test and _is_empty(context, over_copies(context, recipe.sql))
         return Proof.ALL_ROWS if is_safe else None
-    with suppress(NotUnderstood, Unprintable):
+    with suppress(NotUnderstood), only_if_understood():
         if recipe.built_in_test == "unique":
             tested = uniqueness.tested_column(context.planner.plan(recipe.sql))
             if tested and uniqueness.is_proven(context, *tested, reads):

@@ -27,8 +27,17 @@ def stores_exactly(context: Context, table: Relation) -> bool:
     return all(map(is_key_type, context.columns(table).values()))
 
 
-def patch(context: Context, table: Relation, where: str, new: str) -> str:
-    """Replaces the rows that pass `where` by `new`, which is `as_stored`, and says how many."""
+def placed_rows(table: Relation, where: str = "true") -> str:
+    """A select of some of a table's rows, each with what it takes to delete it."""
+    return (
+        f"select rowid as _old_row, file_row_number as _old_place, * from {table.sql} where {where}"
+    )
+
+
+def patch(
+    context: Context, table: Relation, old: str, new: str, *, is_in_memory: bool = False
+) -> str:
+    """Replaces the `placed_rows` of `old` by `new`, which is `as_stored`, and says how many."""
     con, name = context.con, new_table()
     values = exact_values(context.columns(table))
     named = ", ".join(f"{value} as _lake_value_{n}" for n, value in enumerate(values))
@@ -38,10 +47,8 @@ def patch(context: Context, table: Relation, where: str, new: str) -> str:
     # Counting both old and new rows keeps repeated rows right.
     con.execute(f"""
         create temp table {name} as
-        with _lake_rows as materialized (
-            select rowid as _old_row, file_row_number as _old_place, * from {table.sql}
-            where {where}
-            union all select null, null, * from ({new})
+        with _lake_rows as {"not " * is_in_memory}materialized (
+            {old} union all select null, null, * from ({new})
         ),
         _lake_differing as (
             select {named} from _lake_rows group by all having count(_old_row) * 2 != count(*)

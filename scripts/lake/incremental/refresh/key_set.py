@@ -51,8 +51,11 @@ class Keys:
     def without(self, other: "Keys") -> "Keys":
         return Keys(self._con, f"from {self.table} except from {other.table}", len(self._names))
 
-    def include(self, values: Sequence[str]) -> str:
-        """A condition that holds where these SQL expressions give a key, which may be null."""
+    def include(self, values: Sequence[str], *, repeats: bool = False) -> str:
+        """A condition that holds where these SQL expressions give a key, which may be null.
+
+        If a column `repeats` its values, Parquet has a dictionary, which is quicker to test.
+        """
         if not self:
             return "false"
         if len(values) > 1:
@@ -62,8 +65,11 @@ class Keys:
         [value] = values
         if self._listed is None:
             condition = f"{value} in ({for_bloom_filter(self.table, self._names[0])})"
+        elif not self._listed:
+            condition = "false"
         else:
-            condition = f"{value} in ({self._listed})" if self._listed else "false"
+            condition = f"{value} in ({self._listed})"
+            condition += f" and list_contains([{self._listed}], {value})" if repeats else ""
         return f"({condition} or {value} is null)" if self.has_null else condition
 
 

@@ -21,7 +21,7 @@ def rows_having(context: Context, table: Relation, filters: Sequence[Filter]) ->
     best = _most_selective(context, table, filters)
     if rows := _fetched(context, table, best):
         return f"from ({rows}) where {where}"
-    return f"from {table.sql} where {_with_part(context, filters, best)}"
+    return f"from {table.sql} where {_for_many_rows(context, filters, best)}"
 
 
 def located(context: Context, table: Relation, wanted: Filter) -> tuple[str, bool]:
@@ -29,8 +29,9 @@ def located(context: Context, table: Relation, wanted: Filter) -> tuple[str, boo
     if not _has_places(context, table):
         return condition(context.binder, [wanted]), False
     best = _most_selective(context, table, [wanted])
-    where, places = _with_part(context, [wanted], best), _places(context, table, best)
-    return (f"{where} and {places}", True) if places else (where, False)
+    if places := _places(context, table, best):
+        return f"{condition(context.binder, [*{best, wanted}])} and {places}", True
+    return _for_many_rows(context, [wanted], best), False
 
 
 def shares(context: Context, table: Relation, filters: Sequence[Filter]) -> list[float]:
@@ -68,9 +69,10 @@ def _has_places(context: Context, table: Relation) -> bool:
     return is_table and context.is_large([table]) and not context.hides_row_places(table)
 
 
-def _with_part(context: Context, filters: Sequence[Filter], part: Filter) -> str:
-    """A scan can apply a filter on one column, but not one on several."""
-    return condition(context.binder, list(dict.fromkeys([part, *filters])))
+def _for_many_rows(context: Context, filters: Sequence[Filter], part: Filter) -> str:
+    """The filters, and one `part` of them alone, since a scan can apply a filter on one column."""
+    first = part.keys.include([context.binder.sql(part.expressions[0])], repeats=True)
+    return f"{first} and {condition(context.binder, [f for f in filters if f != part])}"
 
 
 def _most_selective(context: Context, table: Relation, filters: Sequence[Filter]) -> Filter:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lake.ducklake.connection import threads_and_memory
 from lake.errors import LakeError
-from lake.incremental.refresh.apply_diff import as_stored, patch, stores_exactly
+from lake.incremental.refresh.apply_diff import as_stored, patch, placed_rows, stores_exactly
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.deltas import LARGEST_SHARE, TooManyChanges
@@ -15,13 +15,15 @@ from lake.incremental.refresh.key_set import Filter
 from lake.incremental.refresh.narrowing import Narrower
 from lake.incremental.refresh.row_lookup import located, shares
 from lake.incremental.refresh.split import Split
+from lake.incremental.refresh.stored_input import stored_input
 from lake.incremental.refresh.temp_tables import new_table
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method, Step
-from lake.sql.binder import NotUnderstood
+from lake.sql.binder import NotUnderstood, only_if_understood
 from lake.sql.expressions import Expression
-from lake.sql.parsing import Relation, Unprintable
+from lake.sql.parsing import Relation
+from lake.sql.plan import Operator
 
 _BYTES_PER_THREAD = 650_000_000
 # Comparing a row takes about four times as long as writing it, and up to a second is worth it.
@@ -32,8 +34,8 @@ _ALWAYS_COMPARED = 1_000_000
 @dataclass(frozen=True, kw_only=True)
 class _KeyedStep(Step):
     changed: Filter
-    old_rows: str  # a condition on the table, for the rows that pass `changed`
-    new_rows: str  # a select of those that should
+    old: str  # a select from memory of the table's `placed_rows` that pass `changed`
+    new: str  # and one of the rows to put in their place
 
 
 def choose(context: Context, state: NodeState) -> Step:
@@ -51,16 +53,14 @@ def run(context: Context, state: NodeState, step: Step) -> str:
     con, table, sql = context.con, state.relation, state.recipe.sql
     assert table is not None
     if isinstance(step, _KeyedStep):
-        fresh = new_table()
-        con.execute(f"create temp table {fresh} as {as_stored(context, table, step.new_rows)}")
-        outcome = patch(context, table, step.old_rows, f"from {fresh}")
+        outcome = patch(context, table, step.old, step.new, is_in_memory=True)
         if len(step.changed.expressions) == 1 and stores_exactly(context, table):
             # Its children and tests may want the same keys.
             [key] = step.changed.expressions
-            context.cache.known[table, key] = step.changed.keys, f"from {fresh}"
+            context.cache.known[table, key] = step.changed.keys, step.new
         return outcome
     if step.method == Method.COMPARED_ROWS:
-        return patch(context, table, "true", as_stored(context, table, sql))
+        return patch(context, table, placed_rows(table), as_stored(context, table, sql))
     with spilling_early(context, declared_split(context, state.recipe)):
         con.execute(f"delete from {table.sql}")
         con.execute(f"insert into {table.sql} by name from (\n{sql}\n)")
@@ -103,23 +103,35 @@ def _step(context: Context, state: NodeState, *, find_keys: bool) -> Step:
     assert table is not None
     if context.hides_row_places(table):
         return Step(Method.ALL_ROWS, "it has a column named filename, file_row_number or rowid")
-    is_large = context.is_large((table, *state.reads))
-    if not (is_large or state.recipe.split_by):
+    if not (context.is_large((table, *state.reads)) or state.recipe.split_by):
         return Step(Method.COMPARED_ROWS, "it is small")
     try:
-        plan, changes = context.planner.plan(state.recipe.sql), ChangedKeys(context, state)
-        usable = usable_columns(context, changes, plan, context.columns(table))
-        if not find_keys:
-            return Step(Method.CHANGED_KEYS)
-        names = best_columns(context, table, usable)
-        changed = changes.filter(plan, [Expression.column(name) for name in names])
-        old_rows, are_few = located(context, table, changed)
-        if is_large and not are_few and shares(context, table, [changed])[0] > LARGEST_SHARE:
-            raise TooManyChanges(f"the changes touch many of its rows, by {', '.join(names)}")
-        new_rows = Narrower(context).rows(plan, [changed])
-    except (NotUnderstood, Unprintable) as reason:
+        with only_if_understood():
+            plan, changes = context.planner.plan(state.recipe.sql), ChangedKeys(context, state)
+            usable = usable_columns(context, changes, plan, context.columns(table))
+            if not find_keys:
+                return Step(Method.CHANGED_KEYS)
+            return _keyed_step(context, changes, table, plan, best_columns(context, table, usable))
+    except NotUnderstood as reason:
         return Step(_whole_method(context, state, table, reason), str(reason))
-    return _KeyedStep(Method.CHANGED_KEYS, changed=changed, old_rows=old_rows, new_rows=new_rows)
+
+
+def _keyed_step(
+    context: Context, changes: ChangedKeys, table: Relation, plan: Operator, key: list[str]
+) -> Step:
+    changed = changes.filter(plan, [Expression.column(name) for name in key])
+    where, are_few = located(context, table, changed)
+    is_costly = not are_few and context.is_large((table, *plan.scans))
+    if is_costly and shares(context, table, [changed])[0] > LARGEST_SHARE:
+        raise TooManyChanges(f"the changes touch many of its rows, by {', '.join(key)}")
+    old, new = new_table(), new_table()
+    context.con.execute(f"create temp table {old} as {placed_rows(table, where)}")
+    if stored := stored_input(context, changes, table, plan, changed):
+        rows = stored.new_rows(context, changed, f"from {old}")
+    else:
+        rows = Narrower(context).rows(plan, [changed])
+    context.con.execute(f"create temp table {new} as {as_stored(context, table, rows)}")
+    return _KeyedStep(Method.CHANGED_KEYS, changed=changed, old=f"from {old}", new=f"from {new}")
 
 
 def _whole_method(context: Context, state: NodeState, table: Relation, reason: Exception) -> Method:
