@@ -1,21 +1,26 @@
 """Times real commands in throwaway projects."""
 
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
 from lake.ducklake.connection import extension_file
 from lake.project.init import init
+from lake.sql.quoting import literal
 
 _BIN = Path(sys.executable).parent
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,9 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         peak = max(self.peak_gb, other.peak_gb)
         return Cost(self.seconds + other.seconds, peak, self.cpu_seconds + other.cpu_seconds)
+
+
+Row = tuple[str, Cost, Cost | None]  # a case, our cost, and the baseline's
 
 
 def median(costs: Iterable[Cost]) -> Cost:
@@ -61,13 +69,24 @@ def timed(folder: Path, program: str, *args: object, **env: str) -> Cost:
     return Cost(seconds, peak_bytes / 1e9, usage.ru_utime + usage.ru_stime, output)
 
 
+def apart(function: Callable[..., Result], *args: object) -> Result:
+    """Calls a function in another process. A command's peak memory counts this one's as its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
 def generated(cache: Path, *args: object) -> Path:
     """A folder from `lake generate`, kept between runs."""
     folder = cache / "_".join(str(arg).lstrip("-") for arg in args)
     if not any(folder.glob("*.csv")):
         cache.mkdir(parents=True, exist_ok=True)
         timed(cache, "lake", "generate", folder, *args)
-    for file in folder.glob("*.csv"):  # Or whichever side reads them first would pay for the disk.
+    return in_page_cache(folder)
+
+
+def in_page_cache(folder: Path) -> Path:
+    """Reads the files, or whichever side read them first would pay for the disk."""
+    for file in folder.glob("*.csv"):
         with file.open("rb") as source, Path(os.devnull).open("wb") as sink:
             shutil.copyfileobj(source, sink)
     return folder
@@ -78,10 +97,13 @@ def size_gb(folder: Path) -> float:
 
 
 class Ours:
-    def __init__(self, folder: Path, **env: str) -> None:
+    def __init__(self, folder: Path, models: Path | None = None, **env: str) -> None:
+        """With no `models`, it is the example project."""
         self.folder = folder
         self.env = env
-        init(folder)
+        init(folder, empty=models is not None)
+        if models:
+            shutil.copytree(models, folder / "models", dirs_exist_ok=True)
 
     def lake(self, *args: object) -> Cost:
         return timed(self.folder, "lake", *args, **self.env)
@@ -94,13 +116,34 @@ class Ours:
 
 
 class Baseline:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, models: Path | None = None) -> None:
+        """With no `models`, it has its own for the example's data."""
         self.folder = shutil.copytree(Path(__file__).parent / "baseline", folder)
+        if models:
+            shutil.rmtree(folder / "models")
+            shutil.copytree(models, folder / "models")
+            sources = folder / "models/staging/_sources.yml"
+            sources.write_text(sources.read_text().replace("database: datalake", "database: lake"))
         with duckdb.connect(config={"extension_directory": str(folder / "extensions")}) as con:
             for name in ("ducklake", "sqlite_scanner"):
                 con.install_extension(str(extension_file(name)))
 
-    def deliver(self, *paths: Path) -> Cost:
-        return timed(self.folder, "python", "reload.py", *paths) + timed(
-            self.folder, "dbt", "build"
-        )
+    def load(self, schema: str, files: Path) -> Cost:
+        return timed(self.folder, "python", "reload.py", schema, files)
+
+    def build(self) -> Cost:
+        return timed(self.folder, "dbt", "build")
+
+    def deliver(self, files: Path) -> Cost:
+        return self.load("landing", files) + self.build()
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        con = duckdb.connect(config={"extension_directory": str(self.folder / "extensions")})
+        catalog, data = f"ducklake:sqlite:{self.folder}/catalog.sqlite", f"{self.folder}/data/"
+        con.execute(f"""
+            set enable_progress_bar = false;
+            attach {literal(catalog)} as lake (
+                data_path {literal(data)}, override_data_path true, data_inlining_row_limit 0
+            )
+        """)
+        return con

@@ -11,8 +11,9 @@ from pathlib import Path
 import click
 
 import chart
+import plain_projects
 import shapes
-from harness import Baseline, Cost, Ours, generated, mean, median, size_gb, timed
+from harness import Baseline, Cost, Ours, Row, generated, mean, median, size_gb, timed
 from lake import connect
 
 DAYS = 5
@@ -25,7 +26,6 @@ _QUERIES = {
         select store_id, count(*), sum(subtotal) from marts.fct_orders
         where order_date between '2022-01-01' and '2022-12-31' group by all""",
 }
-Row = tuple[str, Cost, Cost | None]  # a case, our cost, and the baseline's
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Bench:
         return [generated(self.cache, "--orders", orders, "--day", n + 1) for n in range(count)]
 
     def project(self, **env: str) -> Ours:
-        return Ours(Path(tempfile.mkdtemp(dir=self.work)), **env)
+        return Ours(Path(tempfile.mkdtemp(dir=self.work)), None, **env)
 
     def baseline(self) -> Baseline:
         return Baseline(Path(tempfile.mkdtemp(dir=self.work), "baseline"))
@@ -86,6 +86,28 @@ def headline(bench: Bench) -> Iterator[Row]:
             query = query.format(customer=customer)
             yield f"{name}, `lake sql`", median(ours.lake("sql", query) for _ in range(3)), None
             yield f"{name}, `lake.connect()`", shapes.query_cost(con, query), None
+
+
+def unsplit(bench: Bench) -> Iterator[Row]:
+    history, (*days, last) = bench.history(bench.orders), bench.days(bench.orders, 3)
+    ours, usual = bench.project(), bench.baseline().deliver(history)
+    plain_projects.remove_split_by(ours.folder)
+    yield "the example with no `split_by`: first build", ours.deliver(history), usual
+    yield "the example with no `split_by`: next day", _daily(ours, history, days), usual
+    ours.lake("load", last)
+    ours.lake("build", "--target", "prod", "--verify")
+
+
+def retail(bench: Bench) -> Iterator[Row]:
+    return plain_projects.compare(bench.work, bench.cache, "retail", bench.orders * 18 // 10)
+
+
+def web(bench: Bench) -> Iterator[Row]:
+    return plain_projects.compare(bench.work, bench.cache, "web", bench.orders)
+
+
+def many(bench: Bench) -> Iterator[Row]:
+    return plain_projects.many_models(bench.work, bench.cache, 300)
 
 
 def tenth(bench: Bench) -> Iterator[Row]:
@@ -148,7 +170,8 @@ def files(bench: Bench) -> Iterator[Row]:
 
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    case.__name__: case for case in (headline, tenth, year, start, limited, ageing, files)
+    case.__name__: case
+    for case in (headline, unsplit, retail, web, many, tenth, year, start, limited, ageing, files)
 }
 
 
@@ -162,7 +185,7 @@ def _line(name: str, ours: Cost, usual: Cost | None) -> str:
 
 @click.command()
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-@click.option("--orders", default=10_000_000, show_default=True)
+@click.option("--orders", default=10_000_000, show_default=True, help="Scales every project.")
 @click.option("--folder", type=Path, default=Path(".lake/bench"), help="Keeps generated files.")
 @click.option("--chart", "picture", type=Path, help="Also draw the headline cases in this file.")
 def main(cases: tuple[str, ...], orders: int, folder: Path, picture: Path | None) -> None:

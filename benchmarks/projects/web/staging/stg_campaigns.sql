@@ -1,0 +1,5 @@
+select
+    campaign_id,
+    campaign_name,
+    channel
+from {{ source('web', 'campaigns') }}

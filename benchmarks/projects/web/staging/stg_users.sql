@@ -1,0 +1,6 @@
+select
+    user_id,
+    country,
+    plan,
+    signed_up_at
+from {{ source('web', 'users') }}
