@@ -10,20 +10,20 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lake.dbt.after_release import releasing
+from lake.dbt.request import Request
 from lake.ducklake.locks import require_writer
 from lake.ducklake.receipts import Receipt
 from lake.errors import LakeError
+from lake.incremental.run.borrow import Borrow
 from lake.incremental.run.plan import NOTHING_TO_DO, NeedsDbt, PlanFile
 from lake.incremental.run.release import Release
+from lake.incremental.step import Step
 from lake.records.run_records import has_open_failures
 from lake.settings import Lake, Settings
-
-if TYPE_CHECKING:
-    from lake.dbt.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def build(
     `spark` is the master of a cluster that builds the models that have a `split_by`.
     """
     lake = settings.lake_for(target)
-    prepare(lake, slim)
+    _prepare(lake, slim)
     plan_file = PlanFile(settings.root, _folder(settings, lake) / "plan.json", [slim, *args])
     receipt = Receipt(settings, f"build-{lake.name}", (settings.prod, lake), None)
     with releasing(settings, lake, tidy=True) as release:
@@ -54,18 +54,33 @@ def build(
             if spark is not None:
                 raise NeedsDbt("the build is on Spark")
             log.info(_without_dbt(settings, lake, plan_file, receipt, release, verify=verify))
-            release.succeeded = True
-        except NeedsDbt as reason:
+            release.succeeded, run_whole = True, None
+        except NeedsDbt as need:
             require_writer(settings, lake)  # Before dbt takes its time to start.
-            log.info(f"Starting dbt: {reason}.")
+            log.info(f"Starting dbt: {need}.")
+            run_whole = need.run_whole
         if not release.succeeded:
-            _with_dbt(settings, target, args, slim, spark, release, plan_file, verify=verify)
+            request = Request(release, plan_file, Borrow.for_build(lake, slim), verify, run_whole)
+            release.succeeded = _with_dbt(settings, target, args, request, spark)
         if release.succeeded and release.is_idle and plan_file.key:
             receipt.write(plan_file.key, release.run_id)
     return release.succeeded
 
 
-def prepare(lake: Lake, slim: bool | None) -> None:
+def planned_steps(
+    settings: Settings, target: str = "dev", args: Sequence[str] = (), *, slim: bool | None = None
+) -> list[tuple[str, Step]] | None:
+    """Each node's name, and what `build` would do for it. None if dbt cannot read the project."""
+    from lake.dbt.dry_run import DryRun
+
+    lake = settings.lake_for(target)
+    _prepare(lake, slim)
+    steps: list[tuple[str, Step]] = []
+    request = Request(borrow=Borrow.for_build(lake, slim), new_run=partial(DryRun, steps=steps))
+    return steps if _run_as(settings, target, request, "compile", "--quiet", *args) else None
+
+
+def _prepare(lake: Lake, slim: bool | None) -> None:
     if slim and lake.is_prod:
         raise LakeError("--slim compares a sandbox with prod. Use it with --target dev or ci.")
     if slim:
@@ -93,34 +108,19 @@ def _without_dbt(
 
 
 def _with_dbt(
-    settings: Settings,
-    target: str,
-    args: Sequence[str],
-    slim: bool | None,
-    spark: str | None,
-    release: Release,
-    plan_file: PlanFile,
-    *,
-    verify: bool,
-) -> None:
-    from lake.dbt.request import Request
-    from lake.incremental.run.borrowing import Borrow
-
-    lake = settings.lake_for(target)
-    request = Request(release, plan_file, Borrow.for_build(lake, slim), verify)
-
+    settings: Settings, target: str, args: Sequence[str], request: Request, spark: str | None
+) -> bool:
     def dbt_build(request: Request, *more: str) -> bool:
-        return run_requested(settings, target, request, "build", *args, *more)
+        return _run_as(settings, target, request, "build", *args, *more)
 
     if spark is None:
-        release.succeeded = dbt_build(request)
-    else:
-        from lake.spark.build import build_on_spark
+        return dbt_build(request)
+    from lake.spark.build import build_on_spark
 
-        release.succeeded = build_on_spark(settings, lake, spark, request, dbt_build)
+    return build_on_spark(settings, settings.lake_for(target), spark, request, dbt_build)
 
 
-def run_requested(settings: Settings, target: str, request: "Request", *args: str) -> bool:
+def _run_as(settings: Settings, target: str, request: Request, *args: str) -> bool:
     """Runs a dbt command, given as `args`, on one of the lake's targets."""
     folder = _folder(settings, settings.lake_for(target))
     options = ["--target", target, "--target-path", str(folder), "--no-write-json"]

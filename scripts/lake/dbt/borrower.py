@@ -7,7 +7,8 @@ from dbt.adapters.factory import get_adapter
 
 from lake.dbt.graph import ancestors, builds_relation, inputs, relation_of
 from lake.dbt.nodes import Nodes
-from lake.incremental.run.borrowing import Borrow, Lender, ViewBatch
+from lake.incremental.run.borrow import Borrow
+from lake.incremental.run.lender import Lender, ViewBatch
 from lake.incremental.run.plan import digest
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
@@ -82,4 +83,7 @@ class Borrower:
         if parent.resource_type != "source":
             return parent.unique_id in self.taken
         relation = relation_of(parent)
-        return relation.database != "sandbox" or self._builders.get(relation) in self.taken
+        if relation in self._builders:
+            return self._builders[relation] in self.taken
+        is_in_sandbox = relation in self._nodes.context.changes.existing
+        return relation.database != "sandbox" or not is_in_sandbox

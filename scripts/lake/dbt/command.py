@@ -22,7 +22,7 @@ from lake.dbt.sources import Sources
 from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import LakeError, describe
 from lake.incremental.link import Link
-from lake.incremental.run.borrowing import Borrow
+from lake.incremental.run.borrow import Borrow
 from lake.incremental.run.publish import describe_run
 from lake.records import run_records, side_files
 from lake.settings import Lake, Settings, load_settings
@@ -139,13 +139,12 @@ class _Command:
 
 
 def _writes(task: Any, flags: Any) -> bool:
-    if flags.WHICH != "test":
+    """`dbt test` and `dbt source freshness` run the project's hooks, and tests may store rows."""
+    if flags.WHICH not in ("test", "freshness"):
         return flags.WHICH in _WRITERS
     nodes = task.manifest.nodes.values()
-    return any(
-        node.resource_type == "operation" or (node.resource_type == "test" and node.is_relational)
-        for node in nodes
-    )
+    stores = any(node.resource_type == flags.WHICH and node.is_relational for node in nodes)
+    return stores or any(node.resource_type == "operation" for node in nodes)
 
 
 def _refuse_unsafe(command: str | None, flags: Any, lake: Lake) -> None:

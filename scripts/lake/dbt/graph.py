@@ -21,7 +21,13 @@ def is_test(node: Any) -> bool:
 def runnable_nodes(manifest: Any) -> dict[str, Any]:
     """By id, all that builds a relation or tests one."""
     nodes = {**manifest.nodes, **manifest.unit_tests}
-    return {key: node for key, node in nodes.items() if builds_relation(node) or is_test(node)}
+    return {
+        key: node
+        for key, node in nodes.items()
+        # dbt keeps these in the manifest, but never runs them.
+        if node.config.enabled and not getattr(node, "empty", False)
+        if builds_relation(node) or is_test(node)
+    }
 
 
 def parents(manifest: Any, node: Any) -> list[Any]:

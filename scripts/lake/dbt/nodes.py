@@ -43,6 +43,7 @@ class Nodes:
         self.learned_something = False
         # For each table that Spark has built, the hidden table with its new rows.
         self.staged: dict[Relation, Relation] = {}
+        self.run_whole: str | None = None  # a node that must take no shortcut
         self._task, self._observer = task, observer
         self._hasher = Hasher(task, observer)
         # These change what a node reads or writes, though its code is the same.
@@ -70,6 +71,8 @@ class Nodes:
     def step(self, node: Any) -> Step:
         if self.forcing_flag:
             return Step(Method.WITH_DBT, f"--{self.forcing_flag.lower().replace('_', '-')}")
+        if node.unique_id == self.run_whole:
+            return Step(Method.WITH_DBT, "its update in place failed")
         return choose_step(self.context, node.unique_id, self.code(node).code)
 
     def execute(self, node: Any, with_dbt: Callable[[], Any]) -> Any:
@@ -159,7 +162,7 @@ class Nodes:
 
     def _test(self, test: Any, with_dbt: Callable[[], Any]) -> Any:
         recipe, only_rows = self._recipe(test), self.step(test).method == Method.TEST_CHANGES
-        if recipe.kind != "test":
+        if recipe.kind != "test" or test.unique_id == self.run_whole:
             return with_dbt()
         if shortcuts.passes(self.context, test.unique_id, recipe, only_rows_changed=only_rows):
             return result_for(test, TestStatus.Pass, None)

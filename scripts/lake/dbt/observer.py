@@ -1,5 +1,6 @@
 """Watches what dbt really uses and does, so that nothing has to be guessed from a node's Jinja."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -74,7 +75,8 @@ class Observer:
         if effect != Effect.READ:
             self._usage.moving = f"runs {words[0].upper()}"
         if effect == Effect.SETTING:
-            self.session.append(text[text.lower().find(words[0], text.rfind("*/") + 1) :])
+            # Less dbt's query comment, which names the node and the target.
+            self.session.append(re.sub(r"(?s)/\*.*?\*/", "", text).strip())
         elif effect == Effect.WRITE:
             self._usage.writes += targets_of(words)
 

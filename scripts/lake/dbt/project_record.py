@@ -8,6 +8,7 @@ from lake.dbt.nodes import Nodes
 from lake.incremental.run.orphans import drop_orphans
 from lake.incremental.run.plan import digest
 from lake.records import outline, run_records
+from lake.sql.parsing import Relation
 from lake.team import declared
 
 
@@ -21,9 +22,7 @@ def record_project(nodes: Nodes, task: Any, *, succeeded: bool) -> bool:
     models = {key: node for key, node in runnable.items() if builds_relation(node)}
     is_whole = succeeded and bool(models) and models.keys() <= nodes.compiled.keys()
     if is_whole:
-        disabled = [node for each in manifest.disabled.values() for node in each]
-        spared = [*filter(builds_relation, disabled), *manifest.sources.values()]
-        changed |= drop_orphans(context, {relation_of(node) for node in spared})
+        changed |= drop_orphans(context, spared_relations(manifest))
     if not lake.is_prod:
         return changed
     changed |= outline.save_outline(con, lake, manifest)
@@ -36,6 +35,12 @@ def record_project(nodes: Nodes, task: Any, *, succeeded: bool) -> bool:
         run_records.save_manifest(con, lake, code, json.dumps(stored, default=str))
         changed = True
     return changed
+
+
+def spared_relations(manifest: Any) -> set[Relation]:
+    """A source may name a former model's table, and a var may disable a model for one run."""
+    disabled = (node for each in manifest.disabled.values() for node in each)
+    return set(map(relation_of, (*filter(builds_relation, disabled), *manifest.sources.values())))
 
 
 def untested_marts(manifest: Any) -> list[str]:

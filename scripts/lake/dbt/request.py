@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from lake.incremental.run.borrowing import Borrow
+from lake.incremental.run.borrow import Borrow
 from lake.incremental.run.plan import PlanFile
 from lake.incremental.run.release import Release
 
@@ -18,4 +18,5 @@ class Request:
     plan_file: PlanFile | None = None
     borrow: Borrow = Borrow.NOTHING
     verify: bool = False
+    run_whole: str | None = None  # a node whose shortcut failed in the run without dbt
     new_run: Callable[..., Any] | None = None  # makes the run, in place of `Run`

@@ -25,7 +25,7 @@ from lake.errors import LakeError
 from lake.incremental.link import Link
 from lake.incremental.profile import Profile
 from lake.incremental.refresh.context import Context
-from lake.incremental.run.borrowing import Borrow
+from lake.incremental.run.borrow import Borrow
 from lake.incremental.run.plan import NOTHING_TO_DO, Plan, PlannedNode
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.step import Method
@@ -59,8 +59,9 @@ class Run:
         self._borrower: Borrower | None = None
         if link.lake.is_prod:
             self._con.execute("begin")
-        if self._builds():
+        if flags.WHICH in BUILDS:
             self._nodes = Nodes(Context(link), task, flags, observer)
+            self._nodes.run_whole = request.run_whole
         if self._nodes and request.borrow != Borrow.NOTHING and not self._nodes.forcing_flag:
             self._borrower = Borrower(self._nodes, task, request.borrow)
             patches.extend_selection(task, self._borrower.with_needed_parents)
@@ -133,9 +134,6 @@ class Run:
         request.release.succeeded = succeeded
         self._report_success()
 
-    def _builds(self) -> bool:
-        return self._flags.WHICH in BUILDS
-
     def _before_nodes(self, before_run: Callable[..., Any], adapter: Any, selected: Any) -> Any:
         for node in runnable_nodes(self._task.manifest).values():
             is_written = node.unique_id in selected and getattr(node, "is_relational", False)
@@ -164,7 +162,9 @@ class Run:
             after_run(adapter, results)
             self._note_hook_writes()
         with as_dbt_errors(self._link.settings):
-            self.finish(task.interpret_results(task.node_results))
+            # A stale source is no reason to lose what the hooks wrote, and is no failed build.
+            is_freshness = self._flags.WHICH == "freshness" and not self._is_aborted
+            self.finish(is_freshness or task.interpret_results(task.node_results))
 
     def _note_hook_writes(self) -> None:
         writes = self._observer.take_hook_writes()
@@ -243,7 +243,7 @@ class Run:
             log.info(f"{models} models and {len(taken) - models} tests are as in prod.")
         for warning in self._warnings() if self._nodes else []:
             log.warning(warning)
-        if link.lake.is_prod and self._flags.WHICH != "run-operation":
+        if link.lake.is_prod and self._flags.WHICH in (*BUILDS, "test"):
             results, known = self._record().results, runnable_nodes(self._task.manifest)
             run_records.record_success(link.settings, results, known, self._con)
         if link.lake.is_prod and self._nodes:

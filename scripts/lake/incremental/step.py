@@ -13,6 +13,7 @@ class Method(StrEnum):
     ALL_ROWS = "all rows"  # empty the table, and fill it again
     TEST_CHANGES = "tested changes"  # run a test on the rows that have changed, where it can be
     AS_IN_PROD = "as in prod"  # in a sandbox: a view of prod's table, or a test that passed there
+    DROP = "drop"  # a table or view whose model is gone
     WITH_DBT = "run by dbt"  # as plain dbt would: a table is replaced, and a test reads every row
 
 

@@ -16,25 +16,34 @@ log = logging.getLogger(__name__)
 
 def drop_orphans(context: Context, spared: Collection[Relation]) -> bool:
     """Call it in a whole build's transaction. Returns whether the record of orphans changed."""
-    orphans, changes = context.nodes.orphans, context.changes
+    orphans = context.nodes.orphans
+    count = len(orphans)
+    for relation in droppable(context, spared):
+        kind = "view" if context.changes.was_view(relation) else "table"
+        context.con.execute(f"drop {kind} {relation.sql}")
+        del orphans[relation]
+        log.info(f"Dropping the {kind} {relation.schema}.{relation.name}: no model builds it.")
+    return len(orphans) != count
+
+
+def droppable(context: Context, spared: Collection[Relation]) -> list[Relation]:
+    """It also forgets the orphans that someone has dropped, or replaced with a table of theirs."""
+    orphans, changes, lake = context.nodes.orphans, context.changes, context.link.lake
     if not orphans:
-        return False
-    count, lake = len(orphans), context.link.lake
+        return []
     # A sandbox's nodes commit with no kind. On prod, only another DuckLake client does.
     not_builds = {Kind.SQL, Kind.LOAD, Kind.DBT, *([None] if lake.is_prod else [])}
     by_hand = {each.id for each in snapshots(context.con, lake) if each.kind in not_builds}
-    in_use = {*spared, *(read for state in context.nodes.states.values() for read in state.reads)}
-    for relation, state in list(orphans.items()):
+    for relation in list(orphans):
         if relation not in changes.existing or changes.created_in(relation) in by_hand:
             del orphans[relation]
-        elif relation in changes.written or _is_named(relation, in_use):
-            continue
-        elif state.borrowed or state.materialized in _REPLACEABLE:
-            kind = "view" if changes.was_view(relation) else "table"
-            context.con.execute(f"drop {kind} {relation.sql}")
-            del orphans[relation]
-            log.info(f"Dropping the {kind} {relation.schema}.{relation.name}: no model builds it.")
-    return len(orphans) != count
+    reads = (read for state in context.nodes.states.values() for read in state.reads)
+    in_use = {*spared, *changes.written, *reads}
+    return [
+        relation
+        for relation, state in orphans.items()
+        if state.materialized in _REPLACEABLE and not _is_named(relation, in_use)
+    ]
 
 
 def _is_named(relation: Relation, names: Collection[Relation]) -> bool:

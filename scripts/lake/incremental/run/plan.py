@@ -26,6 +26,10 @@ _PACKAGE = Path(__file__).parents[2]
 class NeedsDbt(Exception):
     """The build cannot go without dbt. The message completes "Starting dbt: ..."."""
 
+    def __init__(self, reason: str, *, run_whole: str | None = None) -> None:
+        super().__init__(reason)
+        self.run_whole = run_whole  # a node whose shortcut has failed, and is not to be tried again
+
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

@@ -15,7 +15,8 @@ from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.link import Link
 from lake.incremental.refresh.context import Context
 from lake.incremental.run import probes
-from lake.incremental.run.borrowing import Borrow, Lender
+from lake.incremental.run.borrow import Borrow
+from lake.incremental.run.lender import Lender
 from lake.incremental.run.plan import NOTHING_TO_DO, NeedsDbt, Plan, PlannedNode
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.run.release import Release
@@ -115,8 +116,10 @@ def _replay(link: Link, plan: Plan, release: Release) -> str:
             _check_probes(context, node, of_columns=False)
             try:
                 results += [_run(context, node.node_id, node.code)] if node.code else []
-            except (duckdb.Error, LakeError):
-                raise NeedsDbt(f"{_name(node.node_id)} failed, and dbt will report on it") from None
+            except (duckdb.Error, LakeError) as error:
+                reason = f"{_name(node.node_id)} did not go through without it"
+                whole = node.node_id if isinstance(error, duckdb.Error) else None
+                raise NeedsDbt(reason, run_whole=whole) from None
         done = [result for result in results if result.status != "no-op"]
         log.info("%d ran, %d were up to date.", len(done), len(results) - len(done))
         for warning in plan.warnings:

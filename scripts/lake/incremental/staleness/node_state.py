@@ -55,15 +55,6 @@ class NodeState:
         return self.recipe.sql if self.recipe.kind == "view" else None
 
 
-def unique_tests(states: Mapping[str, NodeState], relation: Relation) -> dict[str, NodeState]:
-    """By column, the `unique` tests that have run on a relation."""
-    return {
-        test.recipe.columns[0].strip('"').lower(): test
-        for test in states.values()
-        if test.recipe.built_in_test == "unique" and test.reads == (relation,)
-    }
-
-
 def load_states(con: Connection, lake: Lake) -> dict[str, NodeState]:
     return load_with_orphans(con, lake)[0]
 

@@ -1,26 +1,10 @@
-"""Lets a sandbox take from prod whatever it would only compute again."""
-
-from enum import Enum, auto
+"""Finds the nodes of prod that a sandbox can take, and creates the views that show them."""
 
 from lake.ducklake import transactions
 from lake.incremental.link import Link
+from lake.incremental.run.borrow import Borrow
 from lake.incremental.staleness.build_state import BuildState
 from lake.incremental.staleness.node_state import NodeState
-from lake.settings import Lake
-
-
-class Borrow(Enum):
-    NOTHING = auto()
-    # Only what a build in the sandbox would give the same rows or the same verdict.
-    CURRENT = auto()
-    # For --slim: all that has prod's code, even a snapshot or a model that reads the clock.
-    UNCHANGED = auto()
-
-    @classmethod
-    def for_build(cls, lake: Lake, slim: bool | None) -> "Borrow":
-        if lake.is_prod or slim is False:
-            return cls.NOTHING
-        return cls.UNCHANGED if slim else cls.CURRENT
 
 
 class Lender:
