@@ -28,6 +28,7 @@ from lake.loading.select.choice import Chooser
 from lake.loading.select.digests import Digests
 from lake.loading.write import evolution, key_marks
 from lake.loading.write.landing import Landing
+from lake.loading.write.unmarked import missing_marks
 from lake.settings import Lake, Settings
 from lake.text import counted
 
@@ -112,7 +113,10 @@ class Job:
             and (change.rewrites or (choice.arrivals and is_new_key))
         ):
             evolution.check_key(con, change)
-        landing = Landing(change.table if change else table, self.lake, change, choice, has_marks)
+        marks = [key_marks.of_table(self.lake, table)] if has_marks else []
+        marks += filter(None, [missing_marks(con, self.settings, self.workspace, table, choice)])
+        marked = f"({' union all '.join(marks)})" if marks else None
+        landing = Landing(change.table if change else table, self.lake, change, choice, marked)
         if self.reader.is_local and not self.report.dry_run:
             landing.choose_streams(con, self.workspace)
         if landing.staged:

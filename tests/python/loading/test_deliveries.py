@@ -7,10 +7,12 @@ from collections import Counter
 import pytest
 from load_kit import SIMPLE, counts, declaration, declare, declare_tables, deliver, landed, refusal
 
-from lake.loading import load
+from lake.loading import landing_tables, load
 from lake.loading.erase import erase
+from lake.loading.files.file import File
 from lake.loading.files.labels import label_of
 from lake.loading.formats import opening
+from lake.loading.select.matching import match_files
 
 HEAD = "id,name\n"
 FEED = {"id": "integer", "name": "varchar", "seq": "integer"}
@@ -160,7 +162,7 @@ def test_a_late_snapshot_is_skipped_unless_it_is_forced(project):
 def test_a_rotated_file_lands_only_its_new_rows(any_catalog):
     project = any_catalog
     declare(project, mode="append")
-    deliver(project, {"in/t.csv": HEAD + "1,a\n"})
+    deliver(project, {"in/t.csv": HEAD + "1,a\n", "in/t_2026-02-28.csv": HEAD})
     for day, more, fresh in (("01", "2,a\n", "3,a\n"), ("02", "", "4,a\n")):
         current = project.root / "in/t.csv"
         with current.open("a") as stream:
@@ -210,6 +212,23 @@ def test_a_snapshot_that_is_cut_short_is_refused_unless_forced(project):
     assert "from 49 rows to 0" in refusal(deliver, project, {"t_3.csv": HEAD})
 
 
+@pytest.mark.parametrize(
+    ("names", "is_taken"),
+    [
+        (["t", "T 2026-03 (1)", "2026-03-04_t", "t_part_7", "Copy of t", "t_4th_May_2026"], True),
+        (
+            ["t_20260304T0930Z", "t_q1_2026", "t_1772618400.12_ab34cd56ef", "t - Copy", "t_may"],
+            True,
+        ),
+        (["t_stats", "t_days_2026", "t_page", "t_b2b", "t_2026_old", "tt", "old_t"], False),
+    ],
+)
+def test_the_names_that_a_table_takes(project, names, is_taken):
+    declare(project)
+    files = [File(f"/{name}.csv", f"{name}.csv", 0, "") for name in names]
+    assert match_files(landing_tables(project.root), files)[1] == ([] if is_taken else files)
+
+
 def test_a_name_with_more_words_needs_a_files_pattern(project):
     files = {"t.csv": HEAD + "1,a\n", "t_refunds.csv": HEAD + "1,b\n"}
     declare(project)
@@ -233,14 +252,28 @@ def test_a_change_log_needs_an_order_and_a_condition_that_runs(project):
     assert "`delete_when`" in refusal(deliver, project, {"t.csv": head + "1,a,1\n"})
 
 
+def as_first_release(project):
+    with project.attached(writable=True) as con:
+        con.execute("""
+            alter table _lake.ledger drop column delivery;
+            alter table _lake.ledger drop column currencies;
+            drop table if exists _lake.key_marks""")
+
+
+def test_a_late_file_yields_to_a_row_that_was_repeated_before_there_were_marks(project):
+    declare(project)
+    deliver(project, {f"t_2026-03-0{day}.csv": HEAD + "1,a\n" for day in (1, 3)})
+    as_first_release(project)
+    deliver(project, {"t_2026-03-02.csv": HEAD + "1,b\n2,b\n"})
+    assert landed(project) == [(1, "a"), (2, "b")]
+
+
 def test_a_ledger_without_delivery_numbers_needs_no_reload(project):
     """Release 0.1.0 wrote such ledgers, and skipped t_3.csv for its repeated bytes."""
     declare(project)
     files = {f"t_{n}.csv": f"{HEAD}1,{name}\n" for n, name in enumerate("abac", 1)}
     deliver(project, {name: rows for name, rows in files.items() if name != "t_3.csv"})
-    drops = (f"alter table _lake.ledger drop column {name};" for name in ("delivery", "currencies"))
-    with project.attached(writable=True) as con:
-        con.execute("".join(drops))
+    as_first_release(project)
     assert deliver(project, files).snapshot is None
     deliver(project, files | {"t_2.csv": HEAD + "1,edited\n2,b\n"})
     assert (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from lake.loading.check import times, values
-from lake.loading.check.numbers import AMBIGUOUS, matches
+from lake.loading.check.numbers import matches
 from lake.sql.quoting import literals
 
 NULL_WORDS = ("NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", "\\N")
@@ -26,7 +26,7 @@ _KINDS = {
     "float_id": rf"{_WHOLE}\.0",  # pandas writes whole numbers so, if any is missing
     "list": r"[1-9]\d?(,[1-9]\d?)+|[1-9]\d\d(,[1-9]\d\d)+",  # or a number: 1,2 or 101,102
     "rounded": r"-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)",
-    "grouped": rf"-?({AMBIGUOUS.replace('[.,]', ',')}|[1-9]\d{{0,2}}(,\d{{3}})+)",
+    "grouped": r"-?[1-9]\d{0,2}([,\x{a0}\x{202f}]\d{3})+",
     "number": rf"[-(]?(\p{{Sc}} ?)?-?({_WHOLE}([.,]\d+)?|\.\d+|{_GROUPED})(\pZ?\p{{Sc}})?\)?"
     r"|-?\d(\.\d+)?[eE][-+]\d+",
     "time": r"\d\d:\d\d:\d\d(\.\d+)?",

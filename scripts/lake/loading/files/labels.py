@@ -11,8 +11,12 @@ from lake.loading.files.file import stem_of
 # What browsers, Windows and macOS add to the name of a second copy.
 _COPY_MARK = re.compile(r"(?i)^copy of |(\s*\(\d{1,3}\)|[-_ ]+copy( \d+)?)+$")
 _NUMBER = re.compile(rf"\d+|(?<![a-z]){MONTH_NAME}(?![a-z])")
-_DATE_WORD = rf"{MONTH_NAME}|part|batch|page|week|day|utc|[ap]m|at|to|of|st|nd|rd|th|[qwvtzhms]"
-_SERIAL_WORD = re.compile(rf"({_DATE_WORD}|\d)*|(?=.*\d)[\da-f]{{4,}}|[\da-f]{{8,}}|snappy|zstd")
+# One word of a date or number, such as 4th, q1, 20260304t0930z, or a random id.
+_BEFORE = f"{MONTH_NAME}|part|batch|page|week|day|[qwvt]"
+_AFTER = f"{MONTH_NAME}|st|nd|rd|th|[ap]m|utc|[qwtzhms]"
+_SERIAL_WORD = re.compile(
+    rf"({_BEFORE})?(\d++({_AFTER})?)*|(?=.*\d)[\da-f]{{6,}}|c\d{{3}}|at|to|of|utc|[ap]m|snappy|zstd"
+)
 
 
 class Label(NamedTuple):
@@ -68,4 +72,5 @@ def without_copy_marks(stem: str) -> str:
 def is_serial(words: str) -> bool:
     """Whether a part of a plain name holds only dates, numbers and random ids."""
     words = re.sub(r"[\da-f]{8}(_[\da-f]{4}){3}_[\da-f]{12}", "", words)
-    return all(_SERIAL_WORD.fullmatch(word) for word in words.split("_"))
+    has_number = not words.strip("_") or bool(_NUMBER.search(words))
+    return has_number and all(_SERIAL_WORD.fullmatch(word) for word in words.split("_"))

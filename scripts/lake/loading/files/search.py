@@ -58,10 +58,10 @@ def _on_disk(settings: Settings, text: str) -> Iterator[File]:
     for match in matches if text else ():
         if match.is_dir():
             for path in _walk(settings, match.resolve(), set()):
-                yield _local_file(settings, path)
+                yield local_file(settings, path)
         else:
             # A link keeps its own name, which says what table it is for.
-            yield _local_file(settings, match.parent.resolve() / match.name)
+            yield local_file(settings, match.parent.resolve() / match.name)
 
 
 def _walk(settings: Settings, folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -73,7 +73,7 @@ def _walk(settings: Settings, folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield from _walk(settings, path, seen) if path.is_dir() else [path]
 
 
-def _local_file(settings: Settings, path: Path) -> File:
+def local_file(settings: Settings, path: Path) -> File:
     status = path.stat()
     location = path.as_posix()
     if not stat.S_ISREG(status.st_mode):

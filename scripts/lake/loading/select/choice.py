@@ -114,7 +114,7 @@ class Chooser:
                 if is_renamed(file.stamp, entry.file_stamp) and entry.path.endswith(file.member):
                     self._move(file, entry)
                     break
-        arrivals = self._find_rotated([file for file in changed if file not in skipped], files)
+        arrivals = self._find_rotated([file for file in changed if file not in skipped])
         for file in changed:
             if file not in skipped and file not in arrivals:
                 held = self._held_at(file)
@@ -133,29 +133,32 @@ class Chooser:
         self._choice.skipped[file] = f"already loaded as {entry.path}"
         self._moved.add(entry.delivery)
 
-    def _find_rotated(self, files: Sequence[File], offered: Sequence[File]) -> dict[File, Arrival]:
-        """Finds `t.csv` under its new name `t_2026-03-01.csv`. It may have grown before it moved.
-
-        Once a file of another name has landed, the same bytes are a value that has come back.
-        """
-        numbers = sorted(self._first_paths, reverse=True)
-        path = self._first_paths[numbers[0]] if numbers else ""
-        recent = takewhile(lambda number: self._first_paths[number] == path, numbers)
-        waiting = [self._latest[number] for number in recent if number not in self._moved]
-        waiting = [entry for entry in waiting if self._label(entry.path).is_bare]
-        is_refilled = any(file.path == path and not self._is_loaded(file) for file in offered)
+    def _find_rotated(self, files: Sequence[File]) -> dict[File, Arrival]:
+        """Finds `t.csv` under its new name `t_2026-03-01.csv`. Returns those that grew first."""
+        latest = (self._latest[number] for number in sorted(self._latest, reverse=True))
+        bare = [entry for entry in latest if self._label(entry.path).is_bare] if files else []
+        refilled = {entry.delivery for file in files if (entry := self._held_at(file))}
+        # Once a file of another name has landed, the same bytes may be a value that has come back.
+        numbers, paths = sorted(self._first_paths, reverse=True), self._first_paths
+        recent = set(takewhile(lambda number: paths[number] == paths[numbers[0]], numbers))
         grown = {}
-        for file in files if waiting else ():
+        for file in files if bare else ():
             label = self._label(file.path)
-            for entry in () if label.is_bare or self._held_at(file) else waiting:
-                has_left = is_refilled or has_same_inode(file.stamp, entry.file_stamp)
-                if entry.delivery in self._moved or not (has_left or label.is_dated):
+            for entry in () if label.is_bare or self._held_at(file) else bare:
+                is_recent = entry.delivery in recent
+                # A new file can get a deleted one's inode, so that alone proves little.
+                is_same_file = has_same_inode(file.stamp, entry.file_stamp)
+                is_same_file = is_same_file and (is_recent or self._table.mode == "append")
+                has_left = is_same_file or entry.delivery in refilled
+                if entry.delivery in self._moved or not (
+                    has_left or (is_recent and label.is_dated)
+                ):
                     continue
                 if entry.file_hash == self._digests.identity(file):
                     self._move(file, entry)
                     break
-                may_grow = entry is waiting[0] and (has_left or not self._workspace.exists(path))
-                if may_grow and entry.rows and (arrival := self._grown(file, entry)):
+                has_left = has_left or (entry is bare[0] and not self._workspace.exists(entry.path))
+                if has_left and entry.rows and (arrival := self._grown(file, entry)):
                     grown[file] = arrival
                     self._moved.add(entry.delivery)
                     break
@@ -202,14 +205,17 @@ class Chooser:
                 twins.append(file.path)
 
     def _passed_by_first_release(self, offered: Sequence[File]) -> set[File]:
-        """Release 0.1.0 skipped all repeated bytes, and kept no record of that. Such a file must
-        not land now, on top of the later files that it did load."""
+        """The files that release 0.1.0 must have seen, because it loaded one that comes after them.
+
+        It skipped all repeated bytes, and kept no record of that. Such a file must not land now,
+        on top of the later ones.
+        """
         loaded = (self._at_path.get(file.path) for file in offered)
-        old = [at for at, entry in enumerate(loaded) if entry and entry.currencies is None]
+        old = [at for at, entry in enumerate(loaded) if entry and entry.is_from_first_release]
         return set(offered[: old[-1]]) if old else set()
 
     def _find_namesakes(self) -> None:
-        """`t_3 (1).csv`, or a file that was both moved and edited, may correct `t_3.csv`."""
+        """`t_3 (1).csv`, `t_3.xlsx` or a file that was moved and edited may correct `t_3.csv`."""
         if self._table.changed_file == "new_delivery":
             return
         known = {
@@ -219,9 +225,10 @@ class Chooser:
             file, key = arrival.file, self._label(arrival.file.path).namesake_key
             if key in known and arrival.number not in self._latest:
                 number, path = known[key]
-                # If both files exist, as two stores' would, only a copy mark links them.
-                is_marked = without_copy_marks(file.stem) != file.stem
-                if number not in self._moved and (is_marked or not self._workspace.exists(path)):
+                # If both files exist in different folders, they may be two stores'.
+                is_beside = file.path.rpartition("/")[0] == path.rpartition("/")[0]
+                is_linked = is_beside or without_copy_marks(file.stem) != file.stem
+                if number not in self._moved and (is_linked or not self._workspace.exists(path)):
                     arrival.corrects, arrival.evidence = number, "same name"
             known[key] = arrival.number, file.path
 

@@ -52,8 +52,12 @@ class Entry(NamedTuple):
     file_stamp: str
     rows: int  # in the whole file
     table_key: str
-    currencies: str | None  # JSON: the sign in each column that had one. None in release 0.1.0.
+    currencies: str | None  # JSON: the sign in each column that had one.
     is_move: bool = False
+
+    @property
+    def is_from_first_release(self) -> bool:
+        return self.currencies is None
 
 
 @dataclass

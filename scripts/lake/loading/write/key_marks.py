@@ -25,7 +25,7 @@ _COLUMNS = (
 
 
 def of_table(lake: Lake, table: LandingTable) -> str:
-    return f"(from {ident(lake.alias)}.{NAME} where landing_table = {_name(table)})"
+    return f"from {ident(lake.alias)}.{NAME} where landing_table = {_name(table)}"
 
 
 def marks_for(table: LandingTable, rows: str, delivery: str, *, erased: bool = False) -> str:

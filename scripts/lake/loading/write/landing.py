@@ -35,7 +35,7 @@ class Landing:
     lake: Lake
     evolution: Evolution | None  # None while the table does not exist
     choice: Choice
-    has_marks: bool  # whether the lake has a table of key marks
+    marks: str | None  # a relation with the table's key marks, if it can have any
     streamed: list[Batch] = field(default_factory=list)  # the first deliveries, not yet checked
     checked: Checked = field(default_factory=Checked)  # the others
     passed_over: list[str] = field(default_factory=list)  # notices from streaming and comparing
@@ -191,7 +191,7 @@ class Landing:
             self.checked,
             self.choice,
             positions=[delivery.position for delivery in self.staged],
-            marks=key_marks.of_table(self.lake, self.table) if self.has_marks else None,
+            marks=self.marks,
             is_lake_table=stored == self.relation,
         )
         changes = _MODES[self.table.mode](comparison)
