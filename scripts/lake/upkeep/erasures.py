@@ -2,8 +2,7 @@
 
 The history says so too, but it expires, and the first step of a purge is to expire all of it. So
 maintenance first copies what it needs to the catalog's option `lake_erasures`:
-`{"version": 1, "deleted_by_hand": {table: snapshot}, "undone": [table], "last_rollback": snapshot,
-"seen_to": snapshot}`.
+JSON with a `version`, and the fields that `_store` names.
 """
 
 import json
@@ -32,6 +31,8 @@ class Deletions:
 
     # The last snapshot in which a person, and not a load or a build, removed rows from each table.
     by_hand: dict[str, int] = field(default_factory=dict)
+    # For each table, the first build after each of those snapshots that removed rows from it.
+    by_builds: dict[str, list[int]] = field(default_factory=dict)
     undone: set[str] = field(default_factory=set)  # where a rollback has brought those rows back
     last_rollback: int = 0
     seen_to: int = 0  # the last snapshot that this accounts for
@@ -42,11 +43,17 @@ def read(con: Connection, lake: Lake) -> Deletions:
     found = _stored(con, lake)
     names = log.relation_names(con, lake)
     for snapshot in (each for each in snapshots(con, lake) if each.id > found.seen_to):
+        ids = (id_ for change in _REMOVALS for id_ in snapshot.changes.get(change, []))
+        tables = {name.lower() for id_ in ids if (name := log.name_at(names, id_, snapshot.id))}
         if snapshot.kind in _BY_HAND:
-            ids = (id_ for change in _REMOVALS for id_ in snapshot.changes.get(change, []))
-            for name in filter(None, (log.name_at(names, id_, snapshot.id) for id_ in ids)):
-                found.by_hand[name.lower()] = found.seen_to = snapshot.id
-                found.undone.discard(name.lower())
+            for name in tables:
+                found.by_hand[name] = found.seen_to = snapshot.id
+            found.undone -= tables
+        elif snapshot.kind == Kind.BUILD and found.by_hand:
+            latest = max(found.last_rollback, *found.by_hand.values())
+            for name in (each for each in tables if found.by_builds.get(each, [0])[-1] < latest):
+                found.by_builds.setdefault(name, []).append(snapshot.id)
+                found.seen_to = snapshot.id
         elif snapshot.kind == Kind.ROLLBACK and found.by_hand:
             goal = snapshot.commit.details["to_snapshot"]
             found.undone |= {name for name, at in found.by_hand.items() if at > goal}
@@ -75,7 +82,11 @@ def _stored(con: Connection, lake: Lake) -> Deletions:
     stored = json.loads(text)
     check_version("The lake's record of erasures", stored["version"], _VERSION)
     return Deletions(
-        stored["deleted_by_hand"], set(stored["undone"]), stored["last_rollback"], stored["seen_to"]
+        by_hand=stored["deleted_by_hand"],
+        by_builds=stored["deleted_by_builds"],
+        undone=set(stored["undone"]),
+        last_rollback=stored["last_rollback"],
+        seen_to=stored["seen_to"],
     )
 
 
@@ -83,6 +94,7 @@ def _store(con: Connection, lake: Lake, found: Deletions) -> None:
     stored = {
         "version": _VERSION,
         "deleted_by_hand": found.by_hand,
+        "deleted_by_builds": found.by_builds,
         "undone": sorted(found.undone),
         "last_rollback": found.last_rollback,
         "seen_to": found.seen_to,

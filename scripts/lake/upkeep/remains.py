@@ -131,10 +131,14 @@ class Lineage:
             return deleted_at
         if not (inputs and self._has_rows(name)):
             return max(inputs, deleted_at)
-        if self._deletions.by_hand.get(name, 0) >= inputs:
+        if self._deletions.by_hand.get(name, 0) >= min(inputs, self._erased_at or inputs):
             return deleted_at
         if model.materialized == "table":  # A build leaves it with just what its SQL gives.
-            return inputs if (model.prod_snapshot or 0) >= inputs else math.inf
+            if (model.prod_snapshot or 0) < inputs:
+                return math.inf
+            # The snapshot that the build started from, since its children can be built with it.
+            builds = (at - 1 for at in self._deletions.by_builds.get(name, []) if at > inputs)
+            return next(builds, inputs)
         made_from = self._created[self._relations[name].id] - 1
         return made_from if made_from >= inputs else math.inf
 

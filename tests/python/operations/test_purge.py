@@ -96,7 +96,7 @@ def test_each_table_that_descends_from_erased_rows_is_named_until_it_is_dealt_wi
     models = {
         "staging/stg": people,
         "marts/plain": "from {{ ref('stg') }}",
-        "marts/kept": INCREMENTAL + "from {{ ref('stg') }}",
+        "marts/kept": INCREMENTAL + "from {{ ref('plain') }}",
         "marts/after_kept": "from {{ ref('kept') }}",
         "marts/unrelated": INCREMENTAL + "select 1 as id",
         "marts/renamed": INCREMENTAL + "from {{ ref('stg') }}",
@@ -114,6 +114,8 @@ def test_each_table_that_descends_from_erased_rows_is_named_until_it_is_dealt_wi
 
     (project.root / "models/marts/renamed.sql").unlink()
     erase(project.settings, "people", ["2"])
+    # This is too soon: it copies the person from a table that has not been built since.
+    project.lake("build", "--target", "prod", "--full-refresh", "--select", "kept")
     assert "marts.plain" in purge(project)
     project.lake("build", "--target", "prod")
     told = project.lake("maintain", "--keep-days", 0, ok=False).stderr
