@@ -11,7 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import psycopg
-from psycopg.errors import DuplicateObject, InsufficientPrivilege
+from psycopg.errors import (
+    DeadlockDetected,
+    DuplicateObject,
+    InsufficientPrivilege,
+    LockNotAvailable,
+)
 
 from lake.ducklake.postgres_schema import Client
 from lake.errors import LakeError
@@ -84,7 +89,14 @@ class Logins:
             )
         try:
             with self.client.transaction():
+                # While this waits for one client's lock, it holds up every other client.
+                self.client.execute("set local lock_timeout = '10s'")
                 yield
+        except (LockNotAvailable, DeadlockDetected):
+            raise LakeError(
+                "A build or a reader's open transaction is using the catalog. Run the command "
+                "again when it has ended. Nothing was changed."
+            ) from None
         except InsufficientPrivilege:
             if self._needs_admin_option and (roles := self._not_administered()):
                 raise LakeError(

@@ -18,6 +18,8 @@ from lake.team.shared_tables import GRANTS, MARTS
 
 UPGRADE_HINT = "The administrator must run `lake team upgrade` once."
 
+# PostgreSQL expects few rows in tables that it has not sampled, and would join every pair of them.
+_PLANNING = "set enable_nestloop = off set jit = off"
 # A rebuild gives a table a new id. An earlier one stays readable, for time travel, only if it was
 # granted in its own time too, and had no column that the table has since lost.
 _REFRESH = f"""
@@ -139,7 +141,7 @@ def install(logins: Logins, prod: Lake) -> None:
     ):
         client.execute(f"""
             create or replace function lake_team.{name}() returns {returns} language plpgsql
-            set search_path = pg_catalog, {schema}, pg_temp set jit = off as {literal(body)}
+            set search_path = pg_catalog, {schema}, pg_temp {_PLANNING} as {literal(body)}
         """)
     client.execute("select lake_team.protect_catalog()")
 

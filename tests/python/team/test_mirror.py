@@ -90,7 +90,9 @@ def test_builds_fill_it_and_an_analysts_tool_finds_keys_and_descriptions(tmp_pat
         120,
         "60",
     )
+    assert "mirror" in project.lake("status", ok=None).stdout
     assert "7 rows sent, 1 deleted" in project.lake(*build).output
+    assert "mirror" not in project.lake("status", ok=None).stdout
 
     (project.root / "models/marts/dim_ids.sql").unlink()
     load(project.settings, [repeated := project.write("in/sales_3.csv", "id,amount\n11,5\n")])
