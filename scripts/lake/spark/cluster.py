@@ -13,7 +13,7 @@ from lake.errors import LakeError, describe
 from lake.settings import Lake, Settings
 
 _SHARED_SETTINGS = ("AWS_", "LAKE_", "PG")
-# What Spark's own configuration does not set. A lake's rows are encrypted in the shuffle too.
+# Defaults for what the user's Spark configuration leaves unset.
 _DEFAULTS = {
     "spark.app.name": "datalake",
     "spark.log.level": "ERROR",

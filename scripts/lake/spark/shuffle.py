@@ -1,8 +1,8 @@
 """Computes one query across executors.
 
-Reading tasks cut each keyed input by a hash of its key, Spark's shuffle brings each part's rows
-together, and writing tasks run the query on them. Rows travel as Arrow, which Spark never opens,
-so no type and no SQL is translated.
+First, tasks read each keyed input and sort its rows into parts, by a hash of the key. Spark then
+sends all the rows of a part to one task, which runs the query on them and writes the result. Rows
+travel as Arrow bytes that Spark does not read, so no type and no SQL has to be translated.
 """
 
 import resource

@@ -1,4 +1,6 @@
-"""What every task on an executor needs: a connection, safe errors, and a write that counts once."""
+"""What every task on an executor needs: a connection, errors that hold no secret, and a write
+that happens only once, however often Spark retries the task.
+"""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,7 +42,7 @@ def task(
             return
         except Exception as error:
             text = describe(error, settings)
-        # Outside the handler, so that the first error does not come along as its context.
+        # Raised outside the handler, or Spark would also log the first error, which may hold data.
         raise TaskError(" ".join(text.split()))
 
     return run

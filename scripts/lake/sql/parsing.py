@@ -1,4 +1,7 @@
-"""What a query reads, and whether its result depends on anything else. DuckDB does the parsing."""
+"""SQL as a syntax tree: what it reads, and whether its result depends on anything else.
+
+DuckDB does the parsing, and turns a tree back into SQL.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -19,8 +22,8 @@ _IMPURE |= {
     f"current_{name}"
     for name in ("date", "localtime", "localtimestamp", "setting", "time", "timestamp", "user")
 }
-# In `a.b`, these are databases, or schemas that DuckDB looks for outside the lake first.
-_NOT_IN_A_LAKE = {*_LAKES, "information_schema", "main", "memory", "pg_catalog", "system", "temp"}
+# For a table in these schemas, DuckDB looks outside the lake first.
+_SYSTEM_SCHEMAS = {"information_schema", "main", "pg_catalog"}
 
 
 class Unprintable(Exception):
@@ -82,15 +85,25 @@ def relation_of(table: Tree) -> Relation:
     )
 
 
-def cte_names(tree: Tree) -> set[str]:
-    ctes = (cte for node in walk(tree) for cte in node.get("cte_map", {}).get("map", []))
-    return {folded(cte["key"]) for cte in ctes}
-
-
 def relations_read(tree: Tree) -> list[Relation]:
-    own = {Relation("", "", name) for name in cte_names(tree)}
-    found = {relation_of(node) for node in walk(tree) if node.get("type") == "BASE_TABLE"}
-    return sorted(found - own)
+    """Every table and view. In `with orders as (from orders)`, the second `orders` is one."""
+    found: set[Relation] = set()
+    pending: list[tuple[Any, frozenset[str]]] = [(tree, frozenset())]
+    while pending:
+        item, ctes = pending.pop()
+        if isinstance(item, list):
+            pending += ((each, ctes) for each in item)
+        elif isinstance(item, dict):
+            if item.get("type") == "RECURSIVE_CTE_NODE":
+                ctes |= {folded(item["cte_name"])}
+            for cte in item.get("cte_map", {}).get("map", []):
+                pending.append((cte["value"], ctes))
+                ctes |= {folded(cte["key"])}
+            if item.get("type") == "BASE_TABLE":
+                read = relation_of(item)
+                found |= {read} if read.database or read.schema or read.name not in ctes else set()
+            pending += ((part, ctes) for name, part in item.items() if name != "cte_map")
+    return sorted(found)
 
 
 def _double_as_cast(node: Tree) -> Tree:
@@ -150,6 +163,11 @@ class Inspector:
         statements = json.loads(serialized, object_hook=self._normalised).get("statements", [])
         return statements[0]["node"] if len(statements) == 1 else None
 
+    def _databases(self) -> set[str]:
+        """In `a.b`, `a` may be one of these."""
+        found = self.con.execute("select lower(database_name) from duckdb_databases()")
+        return {name for (name,) in found.fetchall()}
+
     def _normalised(self, node: Tree) -> Tree:
         node.pop("query_location", None)
         if node.get("class") == "CONSTANT":
@@ -159,7 +177,7 @@ class Inspector:
             del names[:2]  # `{{ ref('orders') }}.id` must still work if the table is replaced.
         if node.get("type") == "BASE_TABLE" and not node["catalog_name"]:
             schema = node["schema_name"].lower()
-            if schema and schema not in _NOT_IN_A_LAKE:
+            if schema and schema not in _SYSTEM_SCHEMAS | self._databases():
                 node["catalog_name"] = self._database
         return node
 

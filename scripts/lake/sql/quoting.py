@@ -31,5 +31,9 @@ def literals(values: Iterable[Value]) -> str:
 
 
 def for_bloom_filter(relation: str, key: str) -> str:
-    """Selects every key. DuckDB gives a scan a Bloom filter only of keys that were filtered."""
+    """Selects every key, for the small side of a join.
+
+    The condition is always true. It is there because DuckDB skips rows by a Bloom filter while it
+    scans the large side only if the small side has a filter.
+    """
     return f"select {key} from {relation} where hash({key}) >= 0"

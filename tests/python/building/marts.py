@@ -15,6 +15,7 @@ def differences_from_full_refresh(project, target="prod"):
     """
     settings = project.settings
     with open_lakes(settings, target) as con:
+        con.execute(f"use {settings.lake_for(target).alias}")
         tables = [
             state
             for state in load_states(con, settings.lake_for(target)).values()

@@ -46,7 +46,7 @@ class SmallLake:
 
     def add(self, recipes):
         """Builds models, and records tests as passed."""
-        with self._run() as context:
+        with self.run() as context:
             for recipe in recipes:
                 relation = None if recipe.kind == "test" else Relation("datalake", "s", recipe.name)
                 if relation:
@@ -60,7 +60,7 @@ class SmallLake:
     def refresh(self):
         """By name, the step of each table that was stale and the proof of each test."""
         done = {}
-        with self._run() as context:
+        with self.run() as context:
             for node_id in self.order:
                 state, level = (
                     context.nodes.states[node_id],
@@ -87,7 +87,7 @@ class SmallLake:
         ]
 
     @contextmanager
-    def _run(self):
+    def run(self):
         self.con.execute("begin")
         run = str(uuid.uuid4())
         yield (context := Context(self.link))

@@ -10,6 +10,7 @@ from random_sql import OPERATORS, TABLES, WHOLE
 from small_lake import SmallLake, shrink_limits, table, view
 
 from lake.errors import LakeError
+from lake.history.shapes import shape_at
 from lake.incremental.refresh import narrowing
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
@@ -111,8 +112,31 @@ def test_the_method_follows_the_cost(lake, monkeypatch):
     written = "ducklake_table_insertions('datalake', 's', 'facts', {0}, {0})"
     [(last,)] = lake.con.execute("from datalake.current_snapshot()").fetchall()
     assert len(lake.con.execute(f"from {written.format(last)}").fetchall()) == 100
-    lake.edit("update s.sales set shop = 3 where id < 2000")
-    assert lake.refresh()["facts"].describe() == "all rows (much of sales has changed)"
+    assert lake.wrong_tables() == []
+
+
+def test_a_refilled_table_keeps_its_definition_and_is_refreshed_next_time(lake, monkeypatch):
+    shrink_limits(monkeypatch, small=10, share=0.25)
+    lake.edit("create table s.t as select id, id % 2 as part from range(100) _(id)")
+    lake.add([table("m", "from s.t"), table("child", "from s.m")])
+    with lake.run() as context:  # As a contract and persist_docs would.
+        lake.con.execute("""
+            alter table s.m alter id set not null; alter table s.m set partitioned by (part);
+            comment on table s.m is 'It''s m'; comment on column s.m.id is 'The id'
+        """)
+        context.nodes.finished(context.nodes.states["model.m"])
+
+    def definition():
+        [(snapshot,)] = lake.con.execute("from datalake.current_snapshot()").fetchall()
+        found = shape_at(lake.con, lake.settings.prod, snapshot).relations["s", "m"]
+        return found.definition, found.comments
+
+    before = definition()
+    lake.edit("update s.t set id = -id")
+    assert lake.refresh()["m"].describe() == "all rows (much of t has changed)"
+    assert definition() == before
+    lake.edit("delete from s.t where id = -5")
+    assert {step.method for step in lake.refresh().values()} == {Method.CHANGED_KEYS}
     assert lake.wrong_tables() == []
 
 

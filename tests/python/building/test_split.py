@@ -110,6 +110,10 @@ def test_queries_that_mix_keys_are_refused(con, query):
     [
         ("select k, upper('x'), count(*), date_trunc('day', date '2020-01-01') from {a}", True),
         ("with t as (from range(3)) select * from t, {a}", True),
+        ("with recursive t as (select 1 n union select n + 1 from t where n < 3) from t", True),
+        ("with a as (from a) from a", False),
+        ("from marts.a", True),
+        ("from memory.a", False),
         ("select now()", False),
         ("select current_date - 1", False),
         ("select k from {a} where random() < 0.5", False),
@@ -121,5 +125,5 @@ def test_queries_that_mix_keys_are_refused(con, query):
     ],
 )
 def test_queries_that_read_the_world_are_not_pure(con, query, pure):
-    inspector = Inspector(con)
+    inspector = Inspector(con, "datalake")
     assert inspector.is_pure(inspector.parse(query.format(**TABLES))) == pure

@@ -1,11 +1,11 @@
-"""In dev, marts are views, and every test would compute them again. This does so once in a run."""
+"""In dev, marts are views, which each test would compute again. A copy is computed only once."""
 
 from lake.incremental.refresh.context import Context
 from lake.sql.parsing import Relation, Unprintable, relations_read
 
 
 def over_copies(context: Context, sql: str, kind: str = "table") -> str:
-    """The query, reading a temporary copy of each large view, and of each view over one."""
+    """The query, reading a temporary copy of each view that has a `split_by` or reads one."""
     reads = relations_read(context.inspector.parse(sql) or {})
     costly = (view for view in reads if _is_costly(context, view))
     copies = {view: _copy(context, view, kind) for view in costly}
@@ -23,11 +23,11 @@ def _is_costly(context: Context, relation: Relation) -> bool:
 
 
 def _copy(context: Context, view: Relation, kind: str) -> Relation:
-    # A sandbox's models share one schema, so their names differ.
+    # A sandbox has all its models in one schema, so no two copies get the same name.
     name = Relation("temp", "main", view.name)
     made = context.cache.copies.get(view)
     if made not in ("table", kind):
-        # A step that no test has read need not be kept.
+        # The views under it become temporary views, so only what a test reads takes memory.
         rows = over_copies(context, context.nodes.makers[view].recipe.sql, "view")
         if made:
             context.con.execute(f"drop view {name.sql}")

@@ -14,8 +14,8 @@ from lake.sql.quoting import ident
 
 _DETOUR = 100  # The effort of reading a large table by a key that it has no column for.
 MOST_COLUMNS = 4
-# A column singles rows out if so few of its values are in both halves of a sample.
-_RARELY_SHARED = 0.002
+# A column singles rows out, as an id does, if so few of its values are in rows that lie far apart.
+_RARELY_SPREAD = 0.002
 
 
 def usable_columns(
@@ -23,7 +23,7 @@ def usable_columns(
 ) -> dict[str, float]:
     """The columns that can be the key, each with its effort. Raises NotUnderstood if none can."""
     efforts = {
-        name: _effort(context, changes, plan, Expression.column(name))
+        name: _effort(context, changes, plan, Expression.column(name)) + _is_amount(kind)
         for name, kind in plan.columns.items()
         if is_key_type(kind)
         and stored.get(name) == kind
@@ -40,30 +40,32 @@ def best_columns(context: Context, table: Relation, efforts: Mapping[str, float]
     if len(efforts) == 1:
         return list(efforts)
     hashes = ", ".join(f"hash({ident(name)})" for name in efforts)
-    half = min(context.size_hint(table), SAMPLE_ROWS) // 2
+    far = min(context.size_hint(table), SAMPLE_ROWS) // 4
     found = context.con.execute(f"""
         with sample_rows as (
             select [{hashes}] as hashes, row_number() over () as n
             from (from {table.sql} limit {SAMPLE_ROWS})
         ),
         sample_values as (
-            select position, min(n) <= {half} and max(n) > {half} as is_shared
+            select position, max(n) - min(n) > {far} as is_spread
             from (
                 select unnest(range({len(efforts)})) as position, unnest(hashes) as value, n
                 from sample_rows
             )
             group by position, value
         )
-        select position, count(*), count_if(is_shared) from sample_values group by position
+        select position, count(*), count_if(is_spread) from sample_values group by position
     """).fetchall()
-    found = [(list(efforts)[position], count, shared) for position, count, shared in found]
-    distinct = dict.fromkeys(efforts, 0) | {name: count for name, count, _ in found}
-    # A column of two values can have one in each half.
-    selective = [name for name, count, shared in found if (shared + 1) / count <= _RARELY_SHARED]
-    if selective:
-        ordered = (name for name in efforts if name in selective)
-        return [min(ordered, key=lambda name: (efforts[name], -distinct[name]))]
-    return sorted(efforts, key=lambda name: -distinct[name])[:MOST_COLUMNS]
+    # One is added so that a column of few values, each in one run of rows, does not count as an id.
+    names, repeats = list(efforts), dict.fromkeys(efforts, 1.0)
+    repeats |= {names[position]: (spread + 1) / count for position, count, spread in found}
+    ranked = sorted(names, key=lambda name: (efforts[name], repeats[name]))
+    return [name for name in ranked if repeats[name] <= _RARELY_SPREAD][:1] or ranked[:MOST_COLUMNS]
+
+
+def _is_amount(kind: str) -> bool:
+    """A day's amounts also occur all through the history, unlike its ids and dates."""
+    return kind.startswith("DECIMAL") and not kind.endswith(",0)")
 
 
 def _effort(context: Context, changes: ChangedKeys, operator: Operator, key: Expression) -> float:

@@ -10,6 +10,7 @@ from lake.incremental.refresh.apply_diff import as_stored, patch, placed_rows, s
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.deltas import LARGEST_SHARE, TooManyChanges
+from lake.incremental.refresh.empty_table import make_empty
 from lake.incremental.refresh.key_choice import best_columns, usable_columns
 from lake.incremental.refresh.key_set import Filter
 from lake.incremental.refresh.narrowing import Narrower
@@ -62,7 +63,7 @@ def run(context: Context, state: NodeState, step: Step) -> str:
     if step.method == Method.COMPARED_ROWS:
         return patch(context, table, placed_rows(table), as_stored(context, table, sql))
     with spilling_early(context, declared_split(context, state.recipe)):
-        con.execute(f"delete from {table.sql}")
+        make_empty(con, context.link.lake, table)
         con.execute(f"insert into {table.sql} by name from (\n{sql}\n)")
     context.wrote(table, Level.ROWS)
     return ""
@@ -120,18 +121,29 @@ def _keyed_step(
     context: Context, changes: ChangedKeys, table: Relation, plan: Operator, key: list[str]
 ) -> Step:
     changed = changes.filter(plan, [Expression.column(name) for name in key])
-    where, are_few = located(context, table, changed)
-    is_costly = not are_few and context.is_large((table, *plan.scans))
-    if is_costly and shares(context, table, [changed])[0] > LARGEST_SHARE:
+    old, new = _old_rows(context, table, changed, context.is_large(plan.scans)), new_table()
+    if old is None:
         raise TooManyChanges(f"the changes touch many of its rows, by {', '.join(key)}")
-    old, new = new_table(), new_table()
-    context.con.execute(f"create temp table {old} as {placed_rows(table, where)}")
     if stored := stored_input(context, changes, table, plan, changed):
         rows = stored.new_rows(context, changed, f"from {old}")
     else:
         rows = Narrower(context).rows(plan, [changed])
     context.con.execute(f"create temp table {new} as {as_stored(context, table, rows)}")
     return _KeyedStep(Method.CHANGED_KEYS, changed=changed, old=f"from {old}", new=f"from {new}")
+
+
+def _old_rows(context: Context, table: Relation, changed: Filter, is_costly: bool) -> str | None:
+    """A temporary table of the rows to replace. None if they are too many to be worth it."""
+    name, (where, are_few) = new_table(), located(context, table, changed)
+    rows, most = placed_rows(table, where), None
+    if is_costly and not are_few:
+        # The sample is quick, but it misses changes that spare the table's first rows.
+        if shares(context, table, [changed])[0] > LARGEST_SHARE:
+            return None
+        most = int(context.size_hint(table) * LARGEST_SHARE) + 1
+        rows += f" limit {most}"
+    [(count,)] = context.con.execute(f"create temp table {name} as {rows}").fetchall()
+    return None if count == most else name
 
 
 def _whole_method(context: Context, state: NodeState, table: Relation, reason: Exception) -> Method:
