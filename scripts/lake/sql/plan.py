@@ -103,6 +103,8 @@ class Select(Query):
     partitioned_by: str  # for messages: "an aggregate", "rank()"
     # The outputs that are the same throughout each partition: all of them, if there is none.
     stable: frozenset[str]
+    # For each row_number() and `distinct on`: rows that agree in all of these may be tied.
+    orders: list[list[Expression]]
     aliases: list[Tree]  # the named outputs, which the where clause may use
     joins: list[Join]
     is_grouped: bool

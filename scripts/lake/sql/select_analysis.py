@@ -70,6 +70,7 @@ class _Analysis:
             partition=partition,
             partitioned_by=" or ".join(dict.fromkeys(what for what, _ in steps)),
             stable=stable,
+            orders=self._orders(),
             aliases=self._aliases,
             grouping=None if None in groups else [group for group in groups if group],
             is_grouped=self._is_grouped,
@@ -156,6 +157,18 @@ class _Analysis:
                 keys = [self._by_position_or_name(key, is_ambiguous=True) for key in targets]
                 steps.append(("a distinct", keys if targets else self._values))
         return steps
+
+    def _orders(self) -> list[list[Expression]]:
+        found, modifiers = [], self._tree["modifiers"]
+        for part in own_parts(self._clauses):
+            if part.get("type") == "WINDOW_ROW_NUMBER":
+                keys = [*part["partitions"], *(each["expression"] for each in part["orders"])]
+                found.append([self._resolve(key, is_ambiguous=True) for key in keys])
+            elif targets := part.get("distinct_on_targets"):
+                orders = (each["expression"] for m in modifiers for each in m.get("orders", ()))
+                keys = [*targets, *orders]
+                found.append([self._by_position_or_name(key, is_ambiguous=True) for key in keys])
+        return [[key for key in keys if key] for keys in found]
 
     def _partition(self, steps: list[_Step]) -> tuple[list[Expression] | None, str]:
         """The keys that all steps have in common, and why that is none if so."""

@@ -88,6 +88,18 @@ def test_a_bad_row_that_came_and_went_does_not_fail_the_model(lake):
     assert lake.wrong_tables() == []
 
 
+@pytest.mark.parametrize(("second", "reason"), [(2, ""), (1, "rows are tied")])
+def test_a_tie_between_two_keys_is_not_settled_key_by_key(lake, second, reason):
+    lake.edit(f"create table s.t as from (values (1, 1, 7), (1, {second}, 8)) _(id, version, day)")
+    latest = "from s.t qualify row_number() over (partition by id order by version) = 1"
+    lake.add([table("days", f"select day, count(*) as n from ({latest}) group by day")])
+    lake.edit("insert into s.t values (2, 1, 8)")
+    step = lake.refresh()["days"]
+    assert step.method == (Method.COMPARED_ROWS if reason else Method.CHANGED_KEYS)
+    assert step.reason.startswith(reason)
+    assert lake.con.execute("select sum(n) from s.days").fetchall() == [(2,)]
+
+
 def test_the_method_follows_the_cost(lake, monkeypatch):
     shrink_limits(monkeypatch, small=100, share=0.25)
     lake.edit(

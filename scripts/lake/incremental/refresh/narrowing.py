@@ -12,6 +12,7 @@ from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.deltas import LARGEST_SHARE, side, without
 from lake.incremental.refresh.key_set import Filter, Keys, condition, key_names, select_keys
 from lake.incremental.refresh.row_lookup import rows_having
+from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression, conjuncts
 from lake.sql.parsing import Relation, Tree
 from lake.sql.plan import Input, Link, Operator, Query, Scan, Select, SetOperation, with_inputs
@@ -58,12 +59,13 @@ class Narrower:
 
     def _select(self, select: Select, filters: Sequence[Filter]) -> str:
         inner = _moved(filters, select.inside)
-        is_exact = all(select.inside(key) for each in filters for key in each.expressions)
+        unstable = [key for each in filters for key in each.expressions if not select.inside(key)]
         if not inner and select.partition and (resolved := _moved(filters, select.resolved)):
             # Some orders, in a window over customers, need all the orders of their customers.
             found = self.keys(select, select.partition, resolved)
             keys = Keys(self.context.con, found, len(select.partition))
             inner = [Filter(tuple(select.partition), keys)]
+        self._refuse_ties(select, [key for key in map(select.resolved, unstable) if key], inner)
         only = select.inputs[0] if len(select.inputs) == 1 else None
         keys_within = [key for each in inner for key in each.expressions]
         if only and not only.is_optional and all(select.on(only, key) for key in keys_within):
@@ -71,7 +73,17 @@ class Narrower:
         else:
             sql = self.context.inspector.sql(self._with_condition(select, inner))
         rows = self._on_narrowed(select, sql, inner)
-        return rows if is_exact else self._filtered(rows, filters)
+        return self._filtered(rows, filters) if unstable else rows
+
+    def _refuse_ties(self, select: Select, keys: list[Expression], inner: list[Filter]) -> None:
+        """Tied rows must have the same keys, or the last build and this one could each keep one."""
+        for order in select.orders if keys else ():
+            names = key_names(len(order) + len(keys))
+            rows = self.keys(select, [*order, *keys], inner)
+            ties = f"group by {', '.join(names[: len(order)])} having count(*) > 1"
+            found = f"select 1 from (select distinct * from ({rows})) {ties} limit 1"
+            if not order or self.context.con.execute(found).fetchall():
+                raise NotUnderstood("rows are tied in a row_number() or a `distinct on`")
 
     def _on_narrowed(self, select: Select, sql: str, filters: Sequence[Filter]) -> str:
         """`sql` on inputs that have every row that can pass the filters, and few others."""
