@@ -111,8 +111,10 @@ def _send_all(messages: dict[str, Message]) -> set[str]:
         if client.notify(message.body, message.title, message.kind, apprise.NotifyFormat.TEXT):
             sent.add(url)
 
+    # Otherwise Apprise sends from threads of its own, which Python waits for before it exits.
+    in_our_thread = apprise.AppriseAsset(async_mode=False, service_timeout=0)
     threads = [
-        threading.Thread(target=send, args=(url, apprise.Apprise(url)), daemon=True)
+        threading.Thread(target=send, args=(url, apprise.Apprise(url, in_our_thread)), daemon=True)
         for url in messages
     ]
     for thread in threads:

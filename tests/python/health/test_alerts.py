@@ -101,7 +101,10 @@ def test_a_dead_endpoint_holds_nothing_up_and_hears_next_time(
     with socket.create_server(("127.0.0.1", 0)) as silent:
         never_answers = f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=600"
         library.env["LAKE_NOTIFY"] = f"{webhook.url} {never_answers} nonsense://token"
+        before = set(threading.enumerate())
         announce(library.settings)
+        waiting = set(threading.enumerate()) - before
+        assert waiting and all(thread.daemon for thread in waiting)  # So the process can end.
     assert caplog.text.count("Could not send the alert") == 3 and "token" not in caplog.text
 
     monkeypatch.undo()
