@@ -19,6 +19,7 @@ from lake.dbt.reporting import ToDbtLog, as_dbt_errors
 from lake.dbt.request import Request
 from lake.dbt.run import BUILDS, Run
 from lake.dbt.sources import Sources
+from lake.dbt.template_cache import TemplateCache
 from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import LakeError, describe
 from lake.incremental.link import Link
@@ -55,9 +56,9 @@ def refuse_if_requested(profile: Any) -> None:
 @contextmanager
 def take_over(context: click.Context) -> Iterator[None]:
     """Lasts from when dbt has read the profile until its command ends."""
-    profile, flags = context.obj["profile"], context.obj["flags"]
+    profile, project, flags = (context.obj[name] for name in ("profile", "project", "flags"))
     with as_dbt_errors():
-        settings = load_settings(Path(context.obj["project"].project_root))
+        settings = load_settings(Path(project.project_root))
         lake = settings.lake_for(profile.target_name)
         _refuse_unsafe(context.command.name, flags, lake)
     # With more, runs fail and can corrupt the lake (duckdb/ducklake#1248, #1404).
@@ -74,6 +75,7 @@ def take_over(context: click.Context) -> Iterator[None]:
             request = Request(stack.enter_context(releasing(settings, lake, tidy=False)))
         command = _Command(settings, lake, flags, request or Request())
         stack.enter_context(patches.quick_start())
+        stack.enter_context(patches.quick_nodes(TemplateCache(Path(project.project_target_path))))
         stack.enter_context(patches.around_tasks(command.run_task, command.run_node))
         stack.enter_context(patches.reporting_jinja(command.observer))
         try:

@@ -16,13 +16,18 @@ from typing import Any, Protocol
 
 import jinja2
 from dbt.adapters.duckdb.impl import DuckDBAdapter
+from dbt.context.macros import MacroNamespace
+from dbt.context.manifest import ManifestContext
 from dbt.task.base import BaseRunner
 from dbt.task.run import MicrobatchBatchRunner
 from dbt.task.run_operation import RunOperationTask
 from dbt.task.runnable import GraphRunnableTask
 from dbt_common.clients.jinja import CallableMacroGenerator, MacroFuzzEnvironment, get_environment
 from dbt_common.context import get_invocation_context
+from dbt_common.events import functions as events
 from mashumaro.jsonschema import schema
+
+from lake.dbt.template_cache import TemplateCache
 
 Original = Callable[..., Any]
 
@@ -65,6 +70,38 @@ def quick_start() -> Iterator[None]:
         _replaced(MacroFuzzEnvironment, "parse", staticmethod(_parse)),
     ):
         yield
+
+
+@contextmanager
+def quick_nodes(templates: TemplateCache) -> Iterator[None]:
+    """Spares dbt work that it repeats for every node. What it compiles and logs stays the same."""
+
+    def translate(original: Original, environment: Any, source: Any, *args: Any) -> Any:
+        if args or not isinstance(source, str):
+            return original(environment, source, *args)
+        kind = type(environment).__name__, environment.undefined is jinja2.Undefined
+        return templates.code(f"{kind}{source}", lambda: original(environment, source))
+
+    def with_macros(original: Original, context: Any) -> Any:
+        if not isinstance(context.namespace, MacroNamespace):
+            return original(context)
+        names = super(ManifestContext, context).to_dict()
+        for macros in reversed(list(context.namespace._search_order())):
+            names.update(macros)
+        return names
+
+    secrets = events.env_secrets()
+    with (
+        _wrapped(MacroFuzzEnvironment, "compile", translate),
+        # dbt looks up each of some 500 macros by name, to put them all in a node's context.
+        _wrapped(ManifestContext, "to_dict", with_macros),
+        # dbt searches the whole environment for secrets to hide, twice for each line of its log.
+        _replaced(events, "env_secrets", lambda: secrets),
+    ):
+        try:
+            yield
+        finally:
+            templates.save()
 
 
 @contextmanager
