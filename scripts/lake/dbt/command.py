@@ -75,7 +75,7 @@ def take_over(context: click.Context) -> Iterator[None]:
             request = Request(stack.enter_context(releasing(settings, lake, tidy=False)))
         command = _Command(settings, lake, flags, request or Request())
         stack.enter_context(patches.quick_start())
-        stack.enter_context(patches.quick_nodes(TemplateCache(Path(project.project_target_path))))
+        stack.enter_context(patches.quick_nodes(TemplateCache(settings.root / "target")))
         stack.enter_context(patches.around_tasks(command.run_task, command.run_node))
         stack.enter_context(patches.reporting_jinja(command.observer))
         try:

@@ -1,8 +1,8 @@
 """Every change that we make to dbt's internals. They hold dbt-core at 1.11.
 
 Changes to dbt's classes last for one command on a lake's profile, so other dbt projects in the
-same environment, or the same process, get dbt as it is. The other functions here change one task
-or one runner, which dbt makes anew for each command.
+same environment, or the same process, get dbt as it is. The other functions here change a task, a
+runner or a profile, which dbt makes anew for each command.
 
 dbt's on-run-start and on-run-end hooks could not do this work. Schemas are created before the
 first, and the second is not called after Ctrl-C.
@@ -188,6 +188,12 @@ def reporting_jinja(listener: JinjaListener) -> Iterator[None]:
         filters["random"] = random
         stack.callback(filters.__setitem__, "random", choose)
         yield
+
+
+def withhold_secrets(credentials: Any) -> list[str]:
+    """Keeps dbt-duckdb from creating the profile's secrets, and returns the SQL that would."""
+    credentials.secrets_sql = list
+    return list(type(credentials).secrets_sql(credentials))
 
 
 def around(task: Any, step: str, wrapper: Callable[..., Any]) -> None:

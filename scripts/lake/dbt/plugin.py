@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from dbt.adapters.duckdb.plugins import BasePlugin
 
+from lake.dbt import patches
 from lake.dbt.cursor import SharedCursor
 from lake.dbt.observer import Observer
 from lake.dbt.reporting import as_dbt_errors
@@ -16,12 +17,18 @@ from lake.settings import load_settings
 class Plugin(BasePlugin):
     observer: ClassVar[Observer | None] = None  # of the running command, with its link
 
+    def update_connection_config(self, creds: Any, config: Any) -> None:
+        # Once a secret exists, DuckDB refuses the settings for secrets that every lake needs.
+        self._secrets = patches.withhold_secrets(creds)
+
     def configure_connection(self, conn: Connection) -> None:
         self._observer = self.observer or Observer()
         with as_dbt_errors():
             self._link = self._observer.link or self._reader()
         with as_dbt_errors(self._link.settings):
             self._link.connect(conn)
+            for statement in self._secrets:
+                conn.execute(statement)
 
     def modify_cursor(self, cursor: Connection) -> Any:
         cursor.close()

@@ -279,12 +279,14 @@ class Run:
         link = self._link
         transactions.roll_back(self._con)
         failed = (result.node for result in self._results if result.status == NodeStatus.Error)
-        notes = [*self._problems, self._sources.advice(failed)]
-        if self._outcome is None and link.lake.is_prod:
+        notes: list[str | None] = [*self._problems]
+        is_unpublished = self._outcome is None and link.lake.is_prod
+        if is_unpublished:
             run_records.record_failed(link.settings, self._record(error), self._con)
-            # The storage may be the very thing that failed.
-            with suppress(duckdb.Error, LakeError, OSError):
-                notes.append(self._stored_failures.commit())
+        # The catalog or the storage may be the very thing that failed.
+        with suppress(duckdb.Error, LakeError, OSError):
+            notes.append(self._sources.advice(failed))
+            notes.append(self._stored_failures.commit() if is_unpublished else None)
         reporting.conclude(link.lake, [note for note in notes if note], self._outcome)
 
     def _record(self, error: BaseException | None = None) -> run_records.RunRecord:

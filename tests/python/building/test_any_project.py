@@ -5,6 +5,7 @@ Each dbt start takes seconds, so one project holds many cases, and each test edi
 
 from datetime import date
 
+import duckdb
 import pytest
 import yaml
 
@@ -191,6 +192,36 @@ def test_constraints_that_ducklake_lacks_are_still_enforced(theirs):
     build(theirs, "--select", "keyed")
     change(theirs, "insert into raw.sales from raw.sales")
     assert "its constraint primary key (id)" in build(theirs, "--select", "keyed", ok=False)
+
+
+def test_the_profiles_secrets_and_databases_are_there_in_every_build(theirs):
+    profiles = yaml.safe_load((theirs.root / "profiles.yml").read_text())
+    prod = profiles["datalake"]["outputs"]["prod"]
+    prod["attach"].append({"path": "crm.duckdb", "alias": "warehouse", "read_only": True})
+    prod["secrets"] = [{"type": "http", "name": "api", "bearer_token": "hunter22"}]
+    prod["settings"]["http_proxy_password"] = "hunter22"
+    theirs.write("profiles.yml", profiles)
+    theirs.write("tests/has_secret.sql", "select 'api' except select name from duckdb_secrets()")
+    for rate in (6, 7):
+        with duckdb.connect(theirs.root / "crm.duckdb") as con:
+            con.execute("create schema if not exists raw")
+            con.execute(f"create or replace table raw.rates as select {rate} as rate")
+        build(theirs, "--select", "rated", "has_secret")
+        assert theirs.value("from rated") == rate
+    assert "hunter22" not in (theirs.root / "target/prod/plan.json").read_text()
+
+
+def test_an_input_that_only_an_incremental_run_reads_is_followed(theirs):
+    theirs.write(
+        "models/kept.sql",
+        """{{ config(materialized='incremental', unique_key='id') }} select 0 as id
+        {% if is_incremental() %} union select rate from datalake.raw.rates {% endif %}""",
+    )
+    build(theirs, "--select", "kept")
+    build(theirs, "--select", "kept")
+    change(theirs, "insert into raw.rates values (6)")
+    build(theirs, "--select", "kept")
+    assert theirs.rows("from kept order by id") == [(0,), (5,), (6,)]
 
 
 def test_a_sandbox_builds_only_what_differs_from_prod(theirs):
