@@ -148,6 +148,12 @@ class Inspector:
             raise Unprintable("DuckDB cannot write its SQL back unchanged")
         return str(sql)
 
+    def survives_printing(self, sql: str) -> bool:
+        """DuckLake keeps a view as DuckDB prints it, which turns the double 1e0 into a decimal."""
+        printed = f"json_deserialize_sql(json_serialize_sql({literal(sql)}))"
+        [(again,)] = self.con.execute(f"select json_serialize_sql({printed})").fetchall()
+        return self._read(again) == self.parse(sql)
+
     def redirected(self, sql: str, relations: Mapping[Relation, Relation]) -> str:
         """The query, reading other relations in the place of some. Raises Unprintable."""
 

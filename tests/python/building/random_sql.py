@@ -7,7 +7,7 @@ that differ but compare equal.
 TABLES = ["s.t0", "s.t1", "s.t2"]
 ALL = "a, b, c, s, f, i"
 _REST = "min(s) as s, min(f::varchar)::double as f, min(i::varchar)::interval as i"
-_PLAIN = "a, b, c, s, 1e0 as f, interval 1 day as i"
+_PLAIN = "a, b, c, s, 1::double as f, interval 1 day as i"
 _MIXED = "l.s, r.f, l.i"
 
 # {x}, {y} and {z} are relations. {p} and {q} are two of a, b and c, and {r} is any of them.
@@ -48,18 +48,18 @@ OPERATORS = {
     "group": f"select {{p}} as a, count(*) b, sum({{q}})::int c, {_REST} from {{x}} group by 1",
     "group by two": f"select {{p}} // 2 as a, {{q}} as b, median(c)::int as c, {_REST} from {{x}} "
     "group by all having count(*) < 3",
-    "group a join": "select r.{q} as a, l.b, count(*) as c, max(l.s) as s, 1e0 as f, "
+    "group a join": "select r.{q} as a, l.b, count(*) as c, max(l.s) as s, 1::double as f, "
     "interval 1 day as i from {x} l left join {y} r on l.{p} = r.{r} group by r.{q}, l.b",
     "shadowed group": f"select a // 3 as a, count(*) as b, 1 as c, {_REST} from {{x}} group by a",
     "partial rollup": f"select {{p}} as a, {{q}} as b, count(*) as c, {_REST} from {{x}} l "
     "group by l.{p}, rollup (l.{q})",
-    "distinct": "select distinct {p} as a, {q} as b, 1 as c, s, 1e0 as f, interval 1 day as i "
+    "distinct": "select distinct {p} a, {q} b, 1 as c, s, 1::double as f, interval 1 day as i "
     "from {x}",
     "distinct on": f"select distinct on ({{p}}) {_PLAIN} from {{x}} order by a, b, c, s",
     "window": "select a, b, sum(l.c) over (partition by l.{p} order by l.{q})::int as c, s, f, i "
     "from {x} l",
     "window on a join": "select a, b, sum(b) over (partition by a order by s)::int as c, s, "
-    "1e0 as f, interval 1 day as i from (select l.a, r.b, l.s from {x} l left join {y} r "
+    "1::double as f, interval 1 day as i from (select l.a, r.b, l.s from {x} l left join {y} r "
     "on l.{p} = r.{r}) where b != 3 or s = 'k0'",
     "qualify": "from {x} qualify rank() over (partition by {p}, s order by {q}) = 1",
 }

@@ -79,6 +79,14 @@ def test_a_value_that_changes_to_an_equal_one_is_refreshed(lake, reads):
     assert lake.con.execute("from s.child").fetchall() == [(1, "-0.0", "1 month")]
 
 
+def test_a_view_is_read_as_the_lake_keeps_it(lake):
+    lake.edit("create table s.t as select 1 as id")
+    lake.add([view("v", "select id, (id * 15e-1 * 1e-1)::text x from s.t"), table("m", "from s.v")])
+    lake.edit("insert into s.t values (2)")
+    assert lake.refresh()["m"].reason == "the SQL of the view v is not understood"
+    assert lake.wrong_tables() == []
+
+
 def test_a_bad_row_that_came_and_went_does_not_fail_the_model(lake):
     lake.edit("create table s.t as select range::varchar as id from range(9)")
     lake.add([table("m", "select id::int as id, count(*) from s.t where id != '?' group by 1")])

@@ -64,5 +64,5 @@ class Context:
             self.splitter.planner.forget()
 
     def _view_sql(self, relation: Relation) -> str | None:
-        is_known = self.nodes.is_pure_view(relation)
-        return self.nodes.makers[relation].view_sql if is_known else None
+        sql = self.nodes.is_pure_view(relation) and self.nodes.makers[relation].view_sql
+        return sql if sql and self.inspector.survives_printing(sql) else None
