@@ -89,10 +89,22 @@ def rows_only_in(con: Connection, name: str, one: Version, other: Version, paths
         raise no_match(one.relation, paths[0])
     # A number for each file joins faster than its path, and in far less memory.
     number = f"try_cast(_lake_file as enum({literals(dict.fromkeys(paths))}))"
+    # One bit for each row, 64 to a block, so that no join needs a hash table of every row.
+    block, bit = "_lake_row >> 6", "(1::ubigint << (_lake_row & 63)::ubigint)"
+    ours, theirs = (
+        f"(select {number} as file, {block} as block, bit_or({bit}) as bits "
+        f"from {placed(each, paths)} group by all)"
+        for each in (one, other)
+    )
     con.execute(f"""
         create or replace temp table {name} as
-        from (select * replace ({number} as _lake_file) from {placed(one, paths)})
-        anti join (select {number} as _lake_file, _lake_row from {placed(other, paths)})
-        using ({PLACE})
+        select found.*
+        from (select * replace ({number} as _lake_file) from {placed(one, paths)}) as found
+        join (
+            select file, block, ours.bits & ~coalesce(theirs.bits, 0) as unshared
+            from {ours} as ours left join {theirs} as theirs using (file, block)
+            where unshared != 0
+        ) as blocks on _lake_file = blocks.file and {block} = blocks.block
+        where blocks.unshared & {bit} != 0
     """)
     return f"temp.main.{name}"
