@@ -5,11 +5,11 @@ from lake.settings import Settings
 
 _LEAST_MB = 800
 _THREAD_MB = 250
-_COLUMN_MB = 4  # Each thread fills a row group before it writes.
+_COLUMN_MB = 4  # Each thread holds a whole row group in memory before it writes it.
 
 
 def limit_memory(con: Connection, settings: Settings, columns: int) -> None:
-    """DuckDB would use most of the machine's memory before it spilled anything."""
+    """Without a limit, DuckDB fills most of the machine's memory before it spills to disk."""
     if "LAKE_MEMORY_LIMIT" in settings.env:
         return
     con.execute("reset memory_limit")

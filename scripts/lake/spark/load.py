@@ -68,7 +68,7 @@ class _SparkReader(Reader):
         return gathered(table, (checked for checked, _ in results), hidden)
 
     def _run(self, work: Any, items: Sequence[Any], files: Sequence[File]) -> list[Any]:
-        """Gives each task a run of neighbouring files, and returns the results in their order."""
+        """Gives each task some consecutive files, and returns the results in their order."""
         if not items:
             return []
         context = self._spark.context

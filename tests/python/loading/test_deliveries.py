@@ -134,6 +134,7 @@ def test_undated_files_rank_by_arrival_and_keep_their_rank_when_edited(project):
     deliver(project, {"t_2.csv": HEAD + "1,third\n"})
     deliver(project, {"t_3.csv": HEAD + "1,second\n"})  # the bytes of t_1.csv
     assert landed(project) == [(1, "second"), (2, "B")]
+    assert "counts as newer" in deliver(project, {"t_2026-03-01.csv": HEAD + "1,z\n"}).notices[0]
 
 
 @pytest.mark.parametrize("large", [0, 2**30], ids=["large", "small"])

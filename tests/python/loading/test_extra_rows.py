@@ -57,6 +57,13 @@ def test_a_name_that_starts_with_total_is_data(project):
     assert len(read(project, HEAD + body, COLUMNS).rows) == ROWS + 2
 
 
+def test_a_label_beside_its_amount_and_an_average_below_it(project):
+    columns = dict.fromkeys("abcd", "text") | {"n": "integer"}
+    content = "a,b,c,d,n\nw,x,y,z,2\nw,x,y,z,4\n,,,Total,6\n"
+    assert len(read(project, content, columns).rows) == 2
+    assert "line 5" in refusal(read, project, content + "Average,,,,3\n", columns)
+
+
 @pytest.mark.parametrize("above", ["shop,item\n\n", "south,cake\n"])
 def test_a_line_of_data_is_not_a_title(project, above):
     assert "looks like a row" in refusal(read, project, above + HEAD + HALF, TEXTS)

@@ -85,8 +85,8 @@ def test_strict_csv_is_read_back_equal_wherever_blocks_end(project, seed):
 )
 def test_anything_else_is_left_to_the_careful_reader(project, row):
     row = row if isinstance(row, bytes) else row.encode()
-    before = (HEAD + GOOD * 50).encode()  # More than is looked at with the header.
-    assert len(read_in_blocks(project, before)) == 150
+    before = (HEAD + GOOD * 100).encode()  # More than is looked at with the header.
+    assert len(read_in_blocks(project, before)) == 300
     assert read_in_blocks(project, before + row + GOOD.encode()) is None
 
 

@@ -33,7 +33,7 @@ def pattern(mark: str, separator: str | None = None) -> str:
 
 
 def usual(text: str, data_type: str, three_decimals: bool) -> str:
-    """The cheapest exact reading of the usual spelling. `three_decimals` admits 1.200."""
+    """Quick SQL for plain numbers such as -12.50. It reads 1.200 only with `three_decimals`."""
     value = f"try_cast({text} as {data_type})"
     if data_type in types.INTEGERS:
         return f"case when {value}::varchar = {text} then {value} end"
@@ -79,7 +79,7 @@ def bare(text: str, currency: str) -> str:
 
 
 def any_spelling(text: str, data_type: str, mark: str, separator: str | None, sure: bool) -> str:
-    """`text` is `bare`. Unless `sure` of the mark, an ambiguous number gives null."""
+    """Takes the result of `bare`. Unless `sure` of the mark, a number like 1.200 gives null."""
     shape = literal(f"^{pattern(mark, separator)}$")
     found = f"regexp_extract(n, {shape}, ['sign', 'whole', 'fraction', 'power'])"
     whole = r"regexp_replace(p.whole, '\D', '', 'g')"

@@ -13,12 +13,12 @@ FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
 
 @dataclass(frozen=True)
 class Style:
-    """How one file writes one column, as far as the declaration and the file settle it."""
+    """How one file writes one column, according to the declaration or the file's own values."""
 
     mark: str = "."  # the decimal separator
-    sure: bool = False  # of the mark, so that 1.200 can be read
+    sure: bool = False  # whether the mark is known, so that 1.200 can be read
     currency: str = ""
-    first: str | None = None  # "day" or "month"
+    first: str | None = None  # whether the "day" or the "month" comes first in 03/04/2026
 
 
 def natively_typed(column: Column) -> Column:

@@ -8,7 +8,7 @@ from lake.text import counted
 
 
 def judge(checks: Sequence[Checked], max_rejects: int | None) -> None:
-    """Raises a Refusal unless every fault can be set aside. None means that none can."""
+    """Refuses unless all faults fit within `max_rejects`. With None, any fault refuses."""
     rejects = [reject for checked in checks for reject in checked.rejects]
     faults = [fault for checked in checks for fault in checked.faults]
     faults += (fault for reject in rejects for fault in reject.faults)

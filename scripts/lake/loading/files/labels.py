@@ -32,6 +32,11 @@ class Label(NamedTuple):
         return bool(self.name_date or self.folder_date)
 
     @property
+    def is_one_day(self) -> bool:
+        dates = [*(self.name_date or ()), *(self.folder_date or ())]
+        return any(len(date or "") > len("2026-03") for date in dates)
+
+    @property
     def is_bare(self) -> bool:
         """Nothing in it tells one delivery from the next, as with `orders.csv`."""
         return not (self.numbers or self.is_dated)

@@ -114,7 +114,7 @@ class Workspace:
         return path
 
     def _unzip(self, file: File, zipped: Path) -> Path:
-        # Not left to DuckDB, which does not verify the checksum.
+        # DuckDB can read gzip itself, but does not verify the checksum.
         path = self.new_path()
         try:
             with gzip.open(zipped) as stream, path.open("wb") as copy:
@@ -127,7 +127,7 @@ class Workspace:
 
 @contextmanager
 def new_workspace(settings: Settings) -> Iterator[Workspace]:
-    # The system's temporary folder is often held in memory.
+    # Under LAKE_HOME, because the system's temporary folder is often held in memory.
     under = settings.home if settings.home.is_dir() else None
     with tempfile.TemporaryDirectory(prefix="spill-", dir=under) as folder:
         yield Workspace(settings, Path(folder))
@@ -139,7 +139,8 @@ def file_list(paths: Iterable[Path]) -> str:
 
 
 def _settled(path: Path) -> Path:
-    # File times move in ticks, and a second write within one tick would leave the same stamp.
+    # File times advance in ticks, so a second write within one tick would leave the same stamp.
+    # Waiting for the tick to end means that any later write changes it.
     changed_at = path.stat().st_ctime_ns
     tick = _SECOND // 40 if changed_at % _SECOND else 2 * _SECOND
     if abs(age := time.time_ns() - changed_at) < tick:

@@ -91,7 +91,8 @@ def sheet_names(workspace: Workspace, file: File) -> list[str]:
 
 def _number(cell: float, column: Column | None) -> str:
     """Spelled so that the column's settings, which are meant for text, cannot misread it."""
-    text = format(Decimal(f"{cell:.{_DIGITS}g}"), "f")
+    is_double = column is not None and column.data_type == "double"
+    text = format(Decimal(repr(cell) if is_double else f"{cell:.{_DIGITS}g}"), "f")
     if not column or not types.is_number(column.data_type) or "." not in text:
         return text
     spelling = column.spelling

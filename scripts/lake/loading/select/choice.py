@@ -11,6 +11,7 @@ from functools import partial
 from itertools import count, takewhile
 
 from lake.loading.declare.tables import LandingTable
+from lake.loading.faults import printable
 from lake.loading.files.file import File, has_same_inode, is_renamed
 from lake.loading.files.labels import label_of, without_copy_marks
 from lake.loading.files.workspace import Workspace
@@ -32,7 +33,7 @@ class Arrival:
     # For `append`: the delivery whose rows it replaces, or may replace if they are much the same.
     corrects: int | None = None
     evidence: str = "certain"  # or "same path", or "same name"
-    is_bare: bool = False  # see Label
+    is_numbered: bool = False  # whether its name has a date or number
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Choice:
     moves: dict[File, Entry] = field(default_factory=dict)
     ranks: dict[int, int] = field(default_factory=dict)  # by delivery number
     is_forced: bool = False
+    notices: list[str] = field(default_factory=list)
 
     @property
     def deliveries(self) -> list[Delivery]:
@@ -84,7 +86,7 @@ class Chooser:
         # A name that is used again holds the newest data: `t.csv`, beside its rotated files.
         for each in sorted(arrivals, key=lambda a: not force and a.file.path in self._at_path):
             each.number = each.number or next(numbers)
-            each.is_bare = self._label(each.file.path).is_bare
+            each.is_numbered = bool(self._label(each.file.path).numbers)
             self._first_paths.setdefault(each.number, each.file.path)
         paths = {number: (path, self._label(path)) for number, path in self._first_paths.items()}
         choice.ranks = rank(self._table, paths)
@@ -93,6 +95,8 @@ class Chooser:
             self._find_namesakes()
         elif not force and self._table.mode == "replace" and not self._table.replace_by:
             self._skip_older_snapshots()
+        if not force and self._table.mode != "append":
+            self._mention_first_date()
         return choice
 
     def _is_loaded(self, file: File) -> bool:
@@ -170,7 +174,7 @@ class Chooser:
             return arrival
         if setting == "new_delivery":
             return Arrival(file)
-        is_certain = setting or not self._label(file.path).is_bare
+        is_certain = setting or self._label(file.path).is_one_day
         evidence = "certain" if is_certain else "same path"
         return Arrival(file, entry.delivery, corrects=entry.delivery, evidence=evidence)
 
@@ -231,6 +235,16 @@ class Chooser:
                 if number not in self._moved and (is_linked or not self._workspace.exists(path)):
                     arrival.corrects, arrival.evidence = number, "same name"
             known[key] = arrival.number, file.path
+
+    def _mention_first_date(self) -> None:
+        """Nothing says how old an undated file's data was, so a backfill would outrank it."""
+        earlier = [self._first_paths[number] for number in self._latest]
+        dated = [a.file.path for a in self._choice.arrivals if self._label(a.file.path).is_dated]
+        if earlier and dated and not any(self._label(path).is_dated for path in earlier):
+            self._choice.notices.append(
+                printable(f"{dated[0]} counts as newer than {earlier[-1]}, which has no date. ")
+                + "If that one is newer, load it again with --force."
+            )
 
     def _skip_older_snapshots(self) -> None:
         choice = self._choice

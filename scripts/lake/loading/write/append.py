@@ -3,9 +3,12 @@
 from lake.loading.check.checked import POSITION
 from lake.loading.faults import printable, refuse
 from lake.loading.report import Counts
+from lake.loading.select.choice import Arrival
 from lake.loading.write.comparison import Comparison, RowChanges
 from lake.sql.quoting import literals
 from lake.text import counted
+
+_MANY_ROWS = 10
 
 
 def append(c: Comparison) -> RowChanges:
@@ -54,8 +57,7 @@ def _corrects(c: Comparison, position: int, earlier: str, size: int) -> bool:
     kept, lost = size - counts.added - counts.changed, counts.removed + counts.changed
     if arrival.evidence == "same name" and (kept < lost or not kept):
         return False
-    is_doubtful = kept < lost if arrival.evidence == "same path" else lost and arrival.is_bare
-    if is_doubtful and arrival.evidence != "certain" and not c.table.changed_file:
+    if not c.table.changed_file and _may_be_new(arrival, kept, lost):
         cause = (
             f"it has the name of a file that landed {counted(kept + lost, 'row')}, and lacks "
             f"{lost:,} of them. It may correct that file, or be a new delivery."
@@ -72,6 +74,15 @@ def _corrects(c: Comparison, position: int, earlier: str, size: int) -> bool:
             + "that an earlier version of this file landed."
         )
     return True
+
+
+def _may_be_new(arrival: Arrival, kept: int, lost: int) -> bool:
+    """Whether the sender may have used the name again, so that the lost rows are still wanted."""
+    if arrival.evidence == "same name":
+        return lost > 0 and not arrival.is_numbered
+    if arrival.evidence == "same path":
+        return (kept == 0 and lost >= _MANY_ROWS) if arrival.is_numbered else kept < lost
+    return False
 
 
 def _changes(c: Comparison, last: dict[int, int], corrected: set[int]) -> RowChanges:

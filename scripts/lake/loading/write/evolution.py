@@ -18,9 +18,9 @@ from lake.sql.quoting import ident, literal
 
 @dataclass
 class Evolution:
-    table: LandingTable  # as declared, with the stored columns that are not, as optional ones
+    table: LandingTable  # as declared, plus any undeclared stored columns, which are optional
     relation: str
-    rows: str  # the stored rows, as they will be
+    rows: str  # a relation of the stored rows, as they will be after the change
     alterations: list[str] = field(default_factory=list)
     rewrites: bool = False
     notices: list[str] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Evolution:
 def plan(
     con: Connection, table: LandingTable, relation: str, stored: Mapping[str, str]
 ) -> Evolution:
-    """Changes nothing. Refuses if a stored value would not convert exactly."""
+    """Plans the changes, and makes none. Refuses if a stored value would not convert exactly."""
     if not PROVENANCE.keys() <= stored.keys():
         raise LakeError(
             f"{table} exists, but has no {', '.join(PROVENANCE)} columns, so no load made it. "
@@ -68,7 +68,7 @@ def plan(
 
 
 def check_key(con: Connection, evolution: Evolution) -> None:
-    """Refuses a key that the stored rows repeat or lack: a merge on it would lose rows."""
+    """Refuses a key that is empty or repeated in the stored rows, since a merge would lose rows."""
     table, rows = evolution.table, evolution.rows
     key = ", ".join(map(ident, table.key))
     empty = " or ".join(f"{ident(name)} is null" for name in table.key)
@@ -90,7 +90,7 @@ def check_key(con: Connection, evolution: Evolution) -> None:
 
 
 def _evolve(con: Connection, evolution: Evolution, column: Column, kinds: dict[str, str]) -> str:
-    """Notes how the stored columns in `kinds` become `column`, and returns its value's SQL."""
+    """Plans how the stored columns in `kinds` become `column`. Returns SQL for its new value."""
     name, wanted = ident(column.name), column.data_type
 
     def note(change: str, *alterations: str) -> None:
@@ -127,7 +127,7 @@ def _evolve(con: Connection, evolution: Evolution, column: Column, kinds: dict[s
 
 
 def _converted(con: Connection, evolution: Evolution, column: Column, old: str, kind: str) -> str:
-    """The SQL that reads a stored column as a file's text would be read."""
+    """SQL that converts a stored column by the same exact rules as text from a file."""
     if kind == column.data_type or types.widens(kind, column.data_type):
         return f"{ident(old)}::{column.data_type}"
     column = column if kind == "varchar" else values.natively_typed(column)
@@ -145,5 +145,5 @@ def _converted(con: Connection, evolution: Evolution, column: Column, old: str, 
             "setting such as `date_format`, or mend the rows with `lake sql --write`. "
             "Nothing was loaded."
         )
-    # Bound to one name, because a column of the table could shadow those in the conversion.
+    # In a lambda, so that the table's own column names cannot clash with the conversion's.
     return f"list_transform([{text}], lambda _text: {values.converted('_text', column, style)})[1]"

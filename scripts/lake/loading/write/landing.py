@@ -64,7 +64,7 @@ class Landing:
     @property
     def notices(self) -> list[str]:
         notices = [*(self.evolution.notices if self.evolution else [])]
-        notices += dict.fromkeys([*self.passed_over, *self.checked.notices])
+        notices += dict.fromkeys([*self.choice.notices, *self.passed_over, *self.checked.notices])
         if names := self.undeclared:
             notices.append(
                 printable(

@@ -60,8 +60,10 @@ class Blocks:
         return True
 
     def stream(self) -> object:
-        """For one scan. Given more than a bare stream, DuckDB has Arrow's own threads read it,
-        and they outlive a query that fails."""
+        """An Arrow stream, which one query can read.
+
+        Given a richer object, DuckDB lets Arrow's threads read it, and they outlive a failed query.
+        """
         return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
 
     @property
@@ -84,11 +86,11 @@ class Blocks:
                 yield from each.result()
 
     def _blocks(self) -> Iterator[bytes]:
-        """Whole rows. Arrow's own blocks can lose the LF of a quoted CRLF."""
+        """Cuts the file between rows. Arrow's own cuts can lose the LF of a quoted CRLF."""
         with self.path.open("rb") as stream:
             digest = xxh3_128(stream.readline())
             while stream.peek(1):
-                # From the line end before, or Arrow would drop a byte order mark that is data.
+                # Start at the previous line end: Arrow drops a U+FEFF that starts a block.
                 start = stream.seek(-1, os.SEEK_CUR)
                 stream.seek(BLOCK_BYTES, os.SEEK_CUR)
                 size = BLOCK_BYTES + len(stream.readline(MAX_LINE_LENGTH))
@@ -138,7 +140,7 @@ def _count_quotes(block: bytes) -> int:
 
 
 def _quotes_enclose_fields(block: bytes, delimiter: str) -> bool:
-    """A doubled quote counts as one that closes and one that opens."""
+    """Whether each quote starts or ends a field. A doubled quote counts as one of each."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == _QUOTE)
     beside = np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])
@@ -147,7 +149,7 @@ def _quotes_enclose_fields(block: bytes, delimiter: str) -> bool:
 
 
 def _take_uuids(text: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The text that is left, and 16 bytes for each value that was taken."""
+    """Decodes a column of usual UUIDs. Returns the text that was not decoded, and the UUIDs."""
     count, nothing = len(text), (text, pa.nulls(len(text), pa.binary(16)))
     _, offsets, data = text.buffers()
     lengths = np.diff(np.frombuffer(offsets, np.int32, count + 1))

@@ -22,7 +22,7 @@ HEADER, TOTAL, FOOTER = "an extra header", "the totals", "a footer"
 KEPT = "kept"  # a row that is labelled Total, but sums nothing
 
 _FOOTER_LINES = 30
-_may_be_total = re.compile(r"(?i)tota|sum|gesamt|^\W?[,;|\t]").search
+_is_statistic = re.compile(r"(?i)\W*(average|avg|mean|median|count|min|max)\W*").fullmatch
 _is_rule = re.compile(r"\s*[-=_]{3,}\s*").fullmatch
 _is_row_count = re.compile(r"(?i)\(\d+ rows?( affected)?\)|\d+ rows? selected\.?").fullmatch
 _is_note = re.compile(
@@ -38,7 +38,7 @@ def is_worth_searching(text: Text, header: Header) -> bool:
     if text.table.extra_rows == "keep":
         return False
     last = [line for line in text.last_lines() if line.strip(BLANK + header.splitter.delimiter)]
-    lines = [line for line in last[-_FOOTER_LINES:-1] if _may_be_total(line)] + last[-1:]
+    lines = [line for line in last[-_FOOTER_LINES:-1] if totals.may_be_total(line)] + last[-1:]
     ends = list(header.rows[:2])
     for line in lines:
         with suppress(Refusal):
@@ -51,7 +51,9 @@ def is_worth_searching(text: Text, header: Header) -> bool:
 
 def is_suspect(record: Record, header: Header) -> bool:
     fields = record.fields or []
-    is_total = bool(fields and _may_be_total(record.raw)) and totals.label_of(fields) is not None
+    is_total = (
+        bool(fields and totals.may_be_total(record.raw)) and totals.label_of(fields) is not None
+    )
     return is_total or _is_header(record, header) or _is_lone_text(record, header)
 
 
@@ -64,6 +66,7 @@ def trap(table: LandingTable, header: Header) -> str:
         return "false"
     typed = {column.name for column in table.columns if column.data_type != "varchar"}
     texts = [at for at, name in enumerate(header.fields) if name and name not in typed]
+    # An empty field and "--" both sort before a dot.
     has_gap = f"least({', '.join(f'f{at}' for at in texts)}) < '.'" if texts[1:] else "true"
     tests = [
         f"""case when contains(f{at}, 'ota') or contains(f{at}, 'OTA') or contains(f{at}, 'umme')
@@ -131,10 +134,13 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
         elif record.line not in found:
             last.append((record, is_after_gap))
             gaps += is_after_gap
-            label = totals.label_of(fields) if fields and _may_be_total(record.raw) else None
+            label = totals.label_of(fields) if fields and totals.may_be_total(record.raw) else None
             if label or (label == "" and not any("".join(fields[at : at + 1]) for at in keys)):
                 candidates.append(record)
         is_after_gap = False
+    for record, _ in last if candidates else ():  # An average or a count can follow the totals.
+        if record.line > candidates[-1].line and _is_statistic("".join((record.fields or [])[:1])):
+            found[record.line] = record, TOTAL, False
     footer = _scattered_notes(text, header, [record for record, _ in last])
     return [*found.values(), *(footer or _footer(header, list(last), gaps))], candidates
 

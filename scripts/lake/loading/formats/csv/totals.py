@@ -10,12 +10,15 @@ from dataclasses import dataclass
 from lake.loading.formats.csv.records import Record
 
 _WORD = (
-    "(?:(?:grand|sub|overall)[- ]?)?(?:totals?|totale|totaal|sum|(?:zwischen|gesamt)?summe|gesamt)"
+    "(?:(?:grand|sub|overall)[- ]?)?"
+    "(?:total[set]?|totaal|suma?|somme|(?:zwischen|gesamt)?summe|gesamt|итого|合計|合计)"
 )
+# A quick first test of a whole line: a part of one of those words, or an empty first field.
+may_be_total = re.compile(r"(?i)tota|sum|somme|gesamt|итого|合|^\W?\W?[,;|\t]").search
 # These two patterns are also used in SQL, so they keep to what Python and RE2 share.
 PLAIN_LABEL = rf"(?i)\W*{_WORD}(?: général| general|(?: for |: | \().*)?\W*"
 NAMED_LABEL = r"(?i)\W*(?:(?:sub-?)?total|summe) .+|.+ (?:sub-?)?totals?\W*"  # "Acme Total"
-LABEL_FIELDS = 3  # A label is in one of the first fields.
+LABEL_FIELDS = 3  # A label is in one of the first fields, or is the first that is filled in.
 _NEVER_DATA = re.compile(r"(?i)\W*(grand|sub)|.*total for ")
 _is_plain, _is_named = (re.compile(each).fullmatch for each in (PLAIN_LABEL, NAMED_LABEL))
 _is_filler = re.compile(r"[-\s\u2013\u2014]*|(?i:n/?a)").fullmatch
@@ -37,10 +40,10 @@ class _Total:
 
 def label_of(fields: Sequence[str]) -> str | None:
     """The label that makes a row a possible total: empty if only its numbers are filled in."""
-    for field in fields[:LABEL_FIELDS]:
+    filled = [field for field in fields if not _is_filler(field)]
+    for field in (*fields[:LABEL_FIELDS], *filled[:1]):
         if _is_plain(field) or _is_named(field):
             return field
-    filled = [field for field in fields if not _is_filler(field)]
     return "" if filled and not fields[0].strip() and all(map(_is_amount, filled)) else None
 
 
