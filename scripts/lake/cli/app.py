@@ -34,7 +34,7 @@ class _Group(click.Group):
         sections = {"Commands": tuple(self.commands)} if ctx.parent else SECTIONS
         width = max(map(len, self.commands))
         for title, names in sections.items():
-            commands = [self.commands[name] for name in names if name in self.commands]
+            commands = [self.commands[name] for name in names]
             with formatter.section(title):
                 formatter.write_dl(
                     [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in commands]
@@ -72,7 +72,7 @@ def main() -> None:
 
     \b
     Example:
-      lake load exports/ && lake build --target prod
+      lake run exports/
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results hold any text, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
