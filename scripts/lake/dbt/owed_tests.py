@@ -11,6 +11,7 @@ from dbt.task.test import TestRunner
 
 from lake.dbt.graph import builds_relation, inputs, is_test, relation_of, runnable_nodes
 from lake.sql.parsing import Relation
+from lake.text import counted
 
 
 @dataclass
@@ -18,6 +19,19 @@ class OwedTests:
     to_run: list[Any] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)  # by the command's flags
     premature: list[str] = field(default_factory=list)  # They read a table that is not built yet.
+
+    @property
+    def left_out(self) -> list[str]:
+        return [*self.excluded, *self.premature]
+
+    def warnings(self) -> list[str]:
+        causes = {
+            "the command excludes them": self.excluded,
+            "they also read models that are not selected and not up to date": self.premature,
+        }
+        return [
+            f"Left out {counted(len(ids), 'test')}: {why}." for why, ids in causes.items() if ids
+        ]
 
 
 def owed_tests(task: Any, flags: Any, ran: Collection[str], existing: set[Relation]) -> OwedTests:

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import dbt.adapters.duckdb.__version__
 import dbt.version
 
+from lake.dbt.nodes import Nodes
 from lake.dbt.observer import BUILT_IN
+from lake.incremental.run.plan import PlannedNode
 
 _PROJECT_FILES = (
     *("dbt_project.yml", "packages.yml", "dependencies.yml", "package-lock.yml"),
@@ -38,8 +40,19 @@ def env_vars_read(task: Any) -> set[str]:
     return {*projects, *task.config.profile_env_vars, *task.manifest.env_vars}
 
 
-def why_dbt_is_needed(task: Any, flags: Any) -> str:
-    """What, apart from its nodes' Jinja, keeps this command from ever running without dbt."""
+def planned_nodes(nodes: Nodes, borrowed: Mapping[str, str | None]) -> list[PlannedNode]:
+    """`borrowed` has what a sandbox took from prod: for a model its view's code, or else None."""
+    planned = []
+    for node_id, compiled in nodes.compiled.items():
+        code, logic = compiled.code or (None, None)
+        as_in_prod = logic if node_id in borrowed else None
+        probes = list(dict.fromkeys(compiled.usage.probes))
+        planned.append(PlannedNode(node_id, borrowed.get(node_id, code), probes, as_in_prod))
+    return planned
+
+
+def why_dbt_is_needed(task: Any, flags: Any, nodes: Nodes) -> str:
+    """What keeps this command from ever running without dbt, if anything does."""
     profile, options = task.config.credentials, flags.WARN_ERROR_OPTIONS
     kinds = {result.node.resource_type for result in task.node_results}
     reasons = {
@@ -55,6 +68,10 @@ def why_dbt_is_needed(task: Any, flags: Any) -> str:
         "the profile has other plugins": len(profile.plugins) > 1 or profile.filesystems,
         "the profile has config_options": profile.config_options,
         "the profile has secrets": profile.secrets or any(map(_SECRET.search, profile.settings)),
+        **{
+            f"the Jinja of {each.node.name} {each.usage.moving}": each.usage.moving
+            for each in nodes.compiled.values()
+        },
     }
     return next((reason for reason, applies in reasons.items() if applies), "")
 

@@ -44,7 +44,7 @@ def spared_relations(manifest: Any) -> set[Relation]:
 
 
 def untested_marts(manifest: Any) -> list[str]:
-    """The marts that are views over a source. They show a load at once, before any test.
+    """A warning, if any marts are views over a source, and so show a load before its tests.
 
     A mart is a model in a folder named marts, or one outside staging that no other model reads.
     """
@@ -64,4 +64,9 @@ def untested_marts(manifest: Any) -> list[str]:
         is_early = {"staging", "intermediate"} & set(model.fqn) or model.name.startswith("stg_")
         return "marts" in model.fqn[:-1] or not (is_early or model.unique_id in read)
 
-    return sorted(model.name for model in models if is_mart(model) and shows_a_source(model))
+    names = sorted(model.name for model in models if is_mart(model) and shows_a_source(model))
+    warning = (
+        "These marts are views over landing tables, so they show each load before it is tested: "
+        f"{', '.join(names)}. Materialize them as tables to prevent that."
+    )
+    return [warning] if names else []

@@ -26,10 +26,11 @@ from lake.incremental.link import Link
 from lake.incremental.profile import Profile
 from lake.incremental.refresh.context import Context
 from lake.incremental.run.borrow import Borrow
-from lake.incremental.run.plan import NOTHING_TO_DO, Plan, PlannedNode
+from lake.incremental.run.plan import NOTHING_TO_DO, Plan
 from lake.incremental.run.publish import describe_run, publish
 from lake.incremental.step import Method
 from lake.records import run_records
+from lake.text import counted
 
 BUILDS = ("build", "run", "seed", "snapshot")
 
@@ -124,7 +125,7 @@ class Run:
                 nodes.context if nodes else None,
                 request.release,
                 plan=plan,
-                tests_left_out=self._tests_left_out(),
+                tests_left_out=self._owed.left_out,
             )
         else:
             self._con.execute("rollback")
@@ -219,28 +220,16 @@ class Run:
         if result.status == NodeStatus.Fail:
             self._problems.append(reporting.failing_rows(self._con, link.settings, result.node))
 
-    def _tests_left_out(self) -> list[str]:
-        return [*self._owed.excluded, *self._owed.premature]
-
     def _warnings(self) -> list[str]:
-        warnings = []
-        if self._owed.excluded:
-            warnings.append(f"The command's flags left out {len(self._owed.excluded)} tests.")
-        if self._owed.premature:
-            count = len(self._owed.premature)
-            warnings.append(f"{count} tests must wait for models that were not selected.")
-        if self._link.lake.is_prod and (marts := untested_marts(self._task.manifest)):
-            warnings.append(
-                "These marts are views over landing tables, so they show each load before it is "
-                f"tested: {', '.join(marts)}. Materialize them as tables to prevent that."
-            )
-        return warnings
+        is_prod = self._link.lake.is_prod
+        return [*self._owed.warnings(), *(untested_marts(self._task.manifest) if is_prod else [])]
 
     def _report_success(self) -> None:
         link = self._link
         if self._borrower and (taken := self._borrower.taken):
-            models = sum(code is not None for code in taken.values())
-            log.info(f"{models} models and {len(taken) - models} tests are as in prod.")
+            tests = [*taken.values()].count(None)
+            models = len(taken) - tests
+            log.info(f"As in prod: {counted(models, 'model')} and {counted(tests, 'test')}.")
         for warning in self._warnings() if self._nodes else []:
             log.warning(warning)
         if link.lake.is_prod and self._flags.WHICH in (*BUILDS, "test"):
@@ -251,25 +240,18 @@ class Run:
 
     def _plan(self, nodes: Nodes) -> Plan:
         task, taken = self._task, self._borrower.taken if self._borrower else {}
-        planned, needs_dbt = [], planning.why_dbt_is_needed(task, self._flags)
-        for node_id, compiled in nodes.compiled.items():
-            code, logic = compiled.code or (None, None)
-            as_in_prod = logic if node_id in taken else None
-            probes = list(dict.fromkeys(compiled.usage.probes))
-            planned.append(PlannedNode(node_id, taken.get(node_id, code), probes, as_in_prod))
-            if compiled.usage.moving and not needs_dbt:
-                needs_dbt = f"the Jinja of {compiled.node.name} {compiled.usage.moving}"
+        needs_dbt = planning.why_dbt_is_needed(task, self._flags, nodes)
         if self._external and self._link.lake.is_prod:
             needs_dbt = f"{self._external[0].name} is an external model"
         if self._request.borrow == Borrow.UNCHANGED:
             needs_dbt = "the build is slim"
         return Plan(
-            nodes=planned,
+            nodes=planning.planned_nodes(nodes, taken),
             places=planning.places_read(task.config, self._flags),
             env_vars=sorted(planning.env_vars_read(task) | self._observer.env_vars),
             sources=self._sources.looked_for,
             profile=Profile() if needs_dbt else self._link.profile,  # It may hold secrets.
-            tests_left_out=self._tests_left_out(),
+            tests_left_out=self._owed.left_out,
             warnings=self._warnings(),
             needs_dbt=needs_dbt,
         )

@@ -239,7 +239,7 @@ def test_a_sandbox_builds_only_what_differs_from_prod(theirs):
     flags = ("--vars", f"{{day: '{date.today().year - 1}-01-01'}}")
     theirs.lake("build", "--select", "zoned", *flags)
     assert (own(), theirs.value("from sandbox.dev_tester.zoned", "dev")) == ({"zoned"}, 1)
-    assert "1 tests are as in prod" in theirs.lake("build", *flags).output
+    assert "models and 1 test." in theirs.lake("build", *flags).output
     assert own() == {"zoned", "daily", "history"}
     assert theirs.rows("from sandbox.dev_tester.gross, sandbox.dev_tester.rated", "dev") == [
         (20, 5)
