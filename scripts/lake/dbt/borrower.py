@@ -5,6 +5,7 @@ from typing import Any
 
 from dbt.adapters.factory import get_adapter
 
+from lake.dbt.ducklake_limits import view_sql
 from lake.dbt.graph import ancestors, builds_relation, inputs, relation_of
 from lake.dbt.nodes import Nodes
 from lake.incremental.run.borrow import Borrow
@@ -57,6 +58,7 @@ class Borrower:
         sql = node.compiled_code if is_own else f"select * from {prods.relation.sql}"
         code = digest(self._nodes.code(node).code, sql)
         if context.nodes.staleness(node.unique_id, code).level:
+            sql = view_sql(context.inspector, sql) if is_own else sql
             drop = self._nodes.dropping(node)
             self.views.execute(f"{drop or ''};\ncreate view {relation.sql} as (\n{sql}\n)")
             adapter, config = get_adapter(self._task.config), self._task.config

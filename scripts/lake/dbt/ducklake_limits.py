@@ -1,14 +1,14 @@
 """Makes a model that works on a DuckDB file work on DuckLake, which can store less."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from lake.dbt.graph import relation_of
 from lake.ducklake.connection import Connection
 from lake.errors import LakeError
-from lake.sql.parsing import Inspector
+from lake.sql.parsing import Inspector, Unprintable
 from lake.sql.quoting import ident
 
 
@@ -25,6 +25,14 @@ def keep_big_integers_exact(inspector: Inspector, node: Any) -> None:
     wide = {ident(name): kind for name, kind in types.items() if storable(kind) != kind}
     if casts := ", ".join(f"{name}::{storable(wide[name])} as {name}" for name in wide):
         node.compiled_code = f"select * replace ({casts}) from (\n{sql}\n)"
+
+
+def view_sql(inspector: Inspector, sql: str) -> str:
+    """DuckLake keeps a view as DuckDB prints it, and the double 1e0 would become a decimal."""
+    tree = inspector.parse(sql)
+    with suppress(Unprintable):
+        return sql if tree is None or inspector.survives_printing(sql) else inspector.sql(tree)
+    return sql
 
 
 @contextmanager

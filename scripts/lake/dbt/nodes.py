@@ -9,7 +9,7 @@ from dbt.artifacts.schemas.results import NodeStatus, RunStatus, TestStatus
 
 from lake.dbt import recipes
 from lake.dbt.code import Code, Hasher
-from lake.dbt.ducklake_limits import fitted_to_ducklake, keep_big_integers_exact
+from lake.dbt.ducklake_limits import fitted_to_ducklake, keep_big_integers_exact, view_sql
 from lake.dbt.graph import builds_relation, is_test, relation_of
 from lake.dbt.observer import Observer, Usage
 from lake.dbt.reporting import result_for
@@ -146,6 +146,8 @@ class Nodes:
         split = table_refresh.declared_split(self.context, recipe)
         if recipe.sql and node.config.materialized in ("table", "incremental"):
             keep_big_integers_exact(self.context.inspector, node)
+        elif recipe.kind == "view":
+            node.compiled_code = view_sql(self.context.inspector, recipe.sql)
         before = self.context.nodes.states.get(node.unique_id)
         # dbt would keep a seed's old column types, and refuses to replace a view with either.
         is_fresh_seed = node.resource_type == "seed" and node.config.full_refresh is not False

@@ -216,9 +216,11 @@ def test_commands_that_only_read_need_no_turn(prod):
     assert prod.snapshot() == before
 
 
-def test_sums_of_big_integers_stay_exact(prod):
+def test_sums_of_big_integers_and_a_views_doubles_stay_exact(prod):
+    prod.write("models/staging/tenth.sql", "select 3 * 1e-1 as n")
     prod.write("models/marts/total.sql", "select sum(9007199254740993) as total")
-    prod.dbt("run", "--target", "prod", "--select", "total")
+    prod.dbt("run", "--target", "prod", "--select", "total", "tenth")
+    assert prod.value("from staging.tenth") == 3 * 1e-1
     assert prod.value("from marts.total") == 9007199254740993
 
 
