@@ -89,8 +89,13 @@ def test_types_are_safe_for_the_whole_file(project):
     )
 
 
-def test_a_pandas_index_is_not_taken_for_a_title(project):
-    table = proposed(project, {"a.csv": ",x,y\n0,1.5,a\n1,2.25,b\n"})["a"]
+@pytest.mark.parametrize(
+    "content",
+    [",x,y\n0,1.5,a\n1,2.25,b\n", '"x","y"\n"1",1.5,"a"\n"2",2.25,"b"\n'],
+    ids=["pandas", "R"],
+)
+def test_an_unnamed_index_is_not_taken_for_a_title(project, content):
+    table = proposed(project, {"a.csv": content})["a"]
     assert [column.name for column in table.columns] == ["unnamed_1", "x", "y"]
 
 
@@ -184,3 +189,8 @@ def test_notes_scattered_around_a_table_do_not_become_its_rows(project):
     assert "looks like a row" in refusal(proposed, project, files)
     table = proposed(project, files, options=["extra_rows=skip"])["a"]
     assert [each.data_type for each in table.columns] == ["varchar", "varchar", "bigint", "date"]
+
+
+def test_a_second_table_in_one_file_is_refused(project):
+    content = "page,views\n/a,10\n/b,20\n/c,7\n\nday,views\nMonday,5\n"
+    assert "line 6: a second table" in refusal(proposed, project, {"a.csv": content})

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from lake.loading.declare.tables import LandingTable, plain_name
-from lake.loading.faults import Fault, Refusal, quoted
+from lake.loading.faults import Fault, Refusal, quoted, refuse
 from lake.loading.formats.csv import totals
 from lake.loading.formats.csv.headers import Header, is_value
 from lake.loading.formats.csv.records import BLANK, Record
@@ -22,6 +22,7 @@ HEADER, TOTAL, FOOTER = "an extra header", "the totals", "a footer"
 KEPT = "kept"  # a row that is labelled Total, but sums nothing
 
 _FOOTER_LINES = 30
+_SMALL_BYTES = 2**20
 _is_statistic = re.compile(r"(?i)\W*(average|avg|mean|median|count|min|max)\W*").fullmatch
 _is_rule = re.compile(r"\s*[-=_]{3,}\s*").fullmatch
 _is_row_count = re.compile(r"(?i)\(\d+ rows?( affected)?\)|\d+ rows? selected\.?").fullmatch
@@ -37,6 +38,8 @@ Verdict = tuple[Record, str, bool]  # a row, what it is, and whether that is cle
 def is_worth_searching(text: Text, header: Header) -> bool:
     if text.table.extra_rows == "keep":
         return False
+    if not text.table.columns and text.local.stat().st_size < _SMALL_BYTES:
+        return True  # `lake add-source` has no types yet that would refuse a second table.
     last = [line for line in text.last_lines() if line.strip(BLANK + header.splitter.delimiter)]
     lines = [line for line in last[-_FOOTER_LINES:-1] if totals.may_be_total(line)] + last[-1:]
     ends = list(header.rows[:2])
@@ -122,7 +125,7 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
     last: deque[tuple[Record, bool]] = deque(maxlen=_FOOTER_LINES)  # with: is it after a gap?
     titles = {title.raw for title in header.titles if _is_lone_text(title, header)}
     keys = [at for at, name in enumerate(header.fields) if name in text.table.key]
-    gaps, is_after_gap = 0, False
+    places, gaps, is_after_gap = _value_fields(text, header), 0, False
     for record in _records(text, header):
         if record.is_blank:
             is_after_gap = bool(last)
@@ -131,6 +134,9 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
         if record.raw in titles or _is_header(record, header):
             _check_order(text, header, record)
             found[record.line] = record, HEADER, True
+        elif is_after_gap and _starts_table(fields, places, header):
+            cause = f"a second table seems to start here, with {quoted(record.raw)}."
+            raise refuse(text.path, cause, "Split the file here.", record.line)
         elif record.line not in found:
             last.append((record, is_after_gap))
             gaps += is_after_gap
@@ -164,7 +170,7 @@ def _check_order(text: Text, header: Header, record: Record) -> None:
     names, first = (list(map(plain_name, own)) for own in (record.fields or [], header.written))
     if names != first and sorted(names) == sorted(first):
         cause = "the header comes again here, with its columns in another order."
-        raise Refusal([Fault(text.path, cause, "Split the file here.", record.line)])
+        raise refuse(text.path, cause, "Split the file here.", record.line)
 
 
 def _second_header(text: Text, header: Header) -> list[Verdict]:
@@ -190,10 +196,21 @@ def _is_type_blind(text: Text) -> bool:
     return not text.table.columns or text.table.extra_rows == "skip"
 
 
+def _value_fields(text: Text, header: Header) -> list[int]:
+    """The fields that have no declared type, and hold numbers or dates in the first rows."""
+    first = [row.fields or [] for row in header.rows[:3]] if _is_type_blind(text) else []
+    return [at for at, own in enumerate(zip(*first, strict=False)) if all(map(is_value, own))]
+
+
+def _starts_table(fields: Sequence[str], places: Sequence[int], header: Header) -> bool:
+    """Whether a row that follows a gap has names where the rows above have values."""
+    is_names = len(fields) == len(header.fields) and not any(map(_is_null, fields))
+    return bool(places) and is_names and not any(map(is_value, fields))
+
+
 def _scattered_notes(text: Text, header: Header, last: Sequence[Record]) -> list[Verdict]:
     """Half-empty rows at the end, with words in columns that held numbers or dates."""
-    first = [row.fields or [] for row in header.rows[:3]] if _is_type_blind(text) else []
-    places = [at for at, own in enumerate(zip(*first, strict=False)) if all(map(is_value, own))]
+    places = _value_fields(text, header)
 
     def is_note(record: Record) -> bool:
         filled = [field for field in record.fields or [] if field.strip()]

@@ -165,6 +165,9 @@ def _by_shape(
             if len(own) == width > 1
             and (all(own[1:]) or (width > 2 and all(map(_is_name, own[:-1]))))
         }
+        # R's `write.table` leaves it out.
+        if len(rows[1]) == width - 1 > 0 and lines[0][0] == '"' and rows.get(2, [])[:1] == ["1"]:
+            gapped.add(1)
         line = next((at for at in rows if filled[at] > max(enough, 0) or at in gapped), 1)
         line = _full_names_below(rows, line) or line
         # A header holds names, so `1,5` below a lone `price` is a number and not two columns.
