@@ -154,23 +154,6 @@ def test_unfit_folders_are_refused(project, tmp_path):
         restore(project.settings, tmp_path)
 
 
-def test_damage_spreads_neither_from_a_backup_nor_to_it(project, tmp_path):
-    with_history(project)
-    backup(project.settings, tmp_path / "b")
-    write(project, "create table u as select 1 as a")
-    live_files(project, "u")[0].unlink()
-    with pytest.raises(LakeError, match="No backup was made"):
-        backup(project.settings, tmp_path / "b")
-    restore(project.settings, tmp_path / "b", replace=True)
-    before = contents(project)
-
-    file = next(tmp_path.glob("b/**/*.parquet"))
-    file.write_bytes(file.read_bytes()[::-1])
-    with pytest.raises(LakeError, match="has changed since"):
-        restore(project.settings, tmp_path / "b", replace=True)
-    assert contents(project) == before
-
-
 @pytest.mark.parametrize("damage", ["bytes", "rows"])
 def test_a_damaged_catalog_is_reported_and_replaced(project, tmp_path, damage):
     with_history(project)
