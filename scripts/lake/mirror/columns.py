@@ -7,7 +7,7 @@ from lake.ducklake.connection import Connection
 from lake.history.shapes import columns_of
 from lake.sql.quoting import ident, literal
 
-_SECONDS = "timestamp without time zone"
+_TIMESTAMP = "timestamp without time zone"
 # For each DuckDB type: the PostgreSQL type, as format_type() spells it, and the cast to send it in.
 _TYPES = {
     "BOOLEAN": ("boolean", "boolean"),
@@ -29,9 +29,9 @@ _TYPES = {
     "DATE": ("date", "date"),
     "TIME": ("time without time zone", "time"),
     "TIME WITH TIME ZONE": ("time with time zone", "timetz"),
-    "TIMESTAMP": (_SECONDS, "timestamp"),
-    "TIMESTAMP_S": (_SECONDS, "timestamp"),
-    "TIMESTAMP_MS": (_SECONDS, "timestamp"),
+    "TIMESTAMP": (_TIMESTAMP, "timestamp"),
+    "TIMESTAMP_S": (_TIMESTAMP, "timestamp"),
+    "TIMESTAMP_MS": (_TIMESTAMP, "timestamp"),
     "TIMESTAMP WITH TIME ZONE": ("timestamp with time zone", "timestamptz"),
     "INTERVAL": ("interval", "interval"),
 }
@@ -61,7 +61,7 @@ def _column(name: str, kind: str) -> MirrorColumn:
         complaint = f"{name} has nanoseconds, which PostgreSQL cannot hold. Cast it to timestamp."
         is_finer = f"{value}::timestamp::timestamp_ns != {value}"
         checked = f"if({is_finer}, error({literal(complaint)}), {value}::timestamp)"
-        return MirrorColumn(name, _SECONDS, checked)
+        return MirrorColumn(name, _TIMESTAMP, checked)
     if kind.startswith(("JSON", "STRUCT", "MAP", "UNION")) or kind.endswith("]"):
         # In the binary format, a jsonb value is its text after a version number.
         return MirrorColumn(name, "jsonb", f"chr(1) || to_json({value})::varchar")

@@ -15,7 +15,7 @@ from lake.settings import SANDBOX_NAME, SANDBOXES, Lake, Settings
 @dataclass(frozen=True)
 class Sandbox:
     name: str
-    last_used: datetime | None  # UTC; None if its catalog is gone, or is not ours to see
+    last_used: datetime | None  # UTC; None if its catalog is gone, or this login may not read it
     files: int
     size: int
 
@@ -34,7 +34,7 @@ def sandboxes(settings: Settings) -> list[Sandbox]:
 
 
 def stale(settings: Settings, days: float) -> list[str]:
-    """The CI sandboxes that nothing has written for that long."""
+    """The CI sandboxes that have not been written for that many days."""
     cutoff = datetime.now(UTC) - timedelta(days=days)
     used = sorted(catalog_of(settings).sandboxes().items())
     return [name for name, time in used if name.startswith("ci_") and time and time < cutoff]
@@ -52,12 +52,11 @@ def named(settings: Settings, name: str) -> Lake:
 def drop(settings: Settings, name: str) -> bool:
     """Deletes a sandbox's files and then its catalog, so a rerun finishes an interrupted drop.
 
-    False if there was no such sandbox.
+    Returns False if there was no such sandbox.
     """
     lake = named(settings, name)
-    if name not in catalog_of(settings).sandboxes() and not storage.list_files(
-        settings, lake.data_path
-    ):
+    has_catalog = name in catalog_of(settings).sandboxes()
+    if not (has_catalog or storage.list_files(settings, lake.data_path)):
         return False
     with writer_turn(settings, lake):
         names = [file.name for file in storage.list_files(settings, lake.data_path)]
