@@ -32,7 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         env = postgres.new_team_database("lake") | {"LAKE_ENCRYPTED": "true"}
-        project = Ours(Path(folder, "shop"), **env)
+        project = Ours(Path(folder, "shop"), None, **env)
         logins = {}
         for role in ("analyst", "developer"):
             project.lake("team", "add", role, "--role", role)
