@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from lake.dbt.after_release import releasing
+from lake.dbt.after_release import record_early_failure, releasing
 from lake.dbt.request import Request
 from lake.ducklake.locks import require_writer
 from lake.ducklake.receipts import Receipt
@@ -62,7 +62,10 @@ def build(
         if not release.succeeded:
             request = Request(release, plan_file, Borrow.for_build(lake, slim), verify, run_whole)
             release.succeeded = _with_dbt(settings, target, args, request, spark)
-        if release.succeeded and release.is_idle and plan_file.key:
+        if not release.succeeded:
+            cause = "dbt could not use dbt_project.yml or the profile."
+            record_early_failure(settings, lake, release, cause)
+        elif release.is_idle and plan_file.key:
             receipt.write(plan_file.key, release.run_id)
     return release.succeeded
 

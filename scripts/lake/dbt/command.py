@@ -9,10 +9,9 @@ from typing import Any
 import click
 from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.factory import get_adapter
-from dbt_common.invocation import get_invocation_id
 
 from lake.dbt import patches
-from lake.dbt.after_release import releasing
+from lake.dbt.after_release import record_early_failure, releasing
 from lake.dbt.observer import Observer
 from lake.dbt.plugin import Plugin, profile_of
 from lake.dbt.reporting import ToDbtLog, as_dbt_errors
@@ -21,11 +20,9 @@ from lake.dbt.run import BUILDS, Run
 from lake.dbt.sources import Sources
 from lake.dbt.template_cache import TemplateCache
 from lake.ducklake.locks import held_turn, writer_turn
-from lake.errors import LakeError, describe
+from lake.errors import LakeError
 from lake.incremental.link import Link
 from lake.incremental.run.borrow import Borrow
-from lake.incremental.run.publish import describe_run
-from lake.records import run_records, side_files
 from lake.settings import Lake, Settings, load_settings
 
 _WRITERS = (*BUILDS, "clone", "run-operation")
@@ -73,7 +70,8 @@ def take_over(context: click.Context) -> Iterator[None]:
         request = _request
         if request is None and flags.WHICH in _WRITERS:
             request = Request(stack.enter_context(releasing(settings, lake, tidy=False)))
-        command = _Command(settings, lake, flags, request or Request())
+        request = request or Request()
+        command = _Command(settings, lake, flags, request)
         stack.enter_context(patches.quick_start())
         stack.enter_context(patches.quick_nodes(TemplateCache(settings.root / "target")))
         stack.enter_context(patches.around_tasks(command.run_task, command.run_node))
@@ -81,7 +79,9 @@ def take_over(context: click.Context) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            command.record_early_failure(getattr(error, "exception", error))
+            if flags.WHICH in BUILDS:
+                cause = getattr(error, "exception", error)  # dbt wraps it, to set the exit code.
+                record_early_failure(settings, lake, request.release, cause)
             raise
 
 
@@ -110,17 +110,8 @@ class _Command:
                 return with_dbt()
             new_run = request.new_run or Run
             self._run = run = new_run(link, task, self._flags, request, self.observer, sources)
+            request.release.is_recorded = True
             return run.run_task(with_dbt)
-
-    def record_early_failure(self, error: BaseException) -> None:
-        """Records a build of prod that failed before its run began, as on a parse error."""
-        settings, which = self._settings, self._flags.WHICH
-        if self._run or not self._lake.is_prod or which not in BUILDS:
-            return
-        if side_files.is_writer(settings):
-            cause = run_records.without_values(describe(error, settings))
-            run = describe_run(settings, get_invocation_id(), f"dbt {which}", [], cause)
-            run_records.record_failed(settings, run)
 
     @contextmanager
     def _connected(self, link: Link, task: Any) -> Iterator[None]:

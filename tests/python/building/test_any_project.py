@@ -12,6 +12,7 @@ import yaml
 from lake.ducklake.connection import open_lakes
 from lake.query.edit import Edit
 from lake.records.built import built_relations
+from lake.records.run_records import has_open_failures
 from support import REPOSITORY, Project
 
 PROJECT = {
@@ -269,6 +270,7 @@ def test_another_profile_gets_dbt_as_it_is_and_no_lake_build(theirs):
     theirs.write("profiles.yml", {"datalake": stock})
     assert "does not use the lake" in build(theirs, ok=False)
     assert not (theirs.root / "old.duckdb").exists()
+    assert has_open_failures(theirs.settings)
 
     theirs.write(
         "models/patched.py",
