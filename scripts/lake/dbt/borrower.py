@@ -6,7 +6,7 @@ from typing import Any
 from dbt.adapters.factory import get_adapter
 
 from lake.dbt.ducklake_limits import view_sql
-from lake.dbt.graph import ancestors, builds_relation, inputs, relation_of
+from lake.dbt.graph import ancestors, builders, builds_relation, inputs, relation_of
 from lake.dbt.nodes import Nodes
 from lake.incremental.run.borrow import Borrow
 from lake.incremental.run.lender import Lender, ViewBatch
@@ -22,8 +22,7 @@ class Borrower:
         self.views = ViewBatch(nodes.context.link)
         self._nodes, self._task = nodes, task
         self._lender = Lender(nodes.context.link, borrow)
-        nodes_ = task.manifest.nodes.values()
-        self._builders = {relation_of(n): n.unique_id for n in nodes_ if builds_relation(n)}
+        self._builders = builders(task.manifest)
 
     def with_needed_parents(self, selected: Set[str]) -> Set[str]:
         """Adds the ancestors that the sandbox has not built itself, so that `-s model` works."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lake.dbt.graph import inputs
+from lake.dbt.graph import builders, inputs, relation_of
 from lake.dbt.observer import BUILT_IN, Observer
 from lake.incremental.run.plan import digest, file_digest
 
@@ -27,6 +27,7 @@ class Code(NamedTuple):
 class Hasher:
     def __init__(self, task: Any, observer: Observer) -> None:
         self._task, self._manifest, self._observer = task, task.manifest, observer
+        self._builders = builders(task.manifest)
 
     def code_of(self, node: Any, compiled: Any) -> Code:
         """`compiled` is the node itself, except for a unit test."""
@@ -77,9 +78,11 @@ class Hasher:
         return str(compiled.compiled_code)
 
     def _by_id(self, node: Any, sql: str) -> str:
-        """For hashing only: the SQL with ids in place of the names that ref() and source() gave."""
-        ids = {p.relation_name: p.unique_id for p in inputs(self._manifest, node)}
-        names = "|".join(map(re.escape, sorted(filter(None, ids), key=len, reverse=True))) or "(?!)"
+        """For hashing only: the SQL with ids in place of the names of what the project builds."""
+        read = inputs(self._manifest, node)
+        found = {each.relation_name: self._builders.get(relation_of(each)) for each in read}
+        ids = {name: node_id for name, node_id in found.items() if name and node_id}
+        names = "|".join(map(re.escape, sorted(ids, key=len, reverse=True))) or "(?!)"
 
         def by_id(found: re.Match[str]) -> str:
             is_value = found[0].startswith("'")

@@ -30,6 +30,11 @@ def runnable_nodes(manifest: Any) -> dict[str, Any]:
     }
 
 
+def builders(manifest: Any) -> dict[Relation, str]:
+    """For each relation that the project builds, the node's id. A source may name one of them."""
+    return {relation_of(n): key for key, n in manifest.nodes.items() if builds_relation(n)}
+
+
 def parents(manifest: Any, node: Any) -> list[Any]:
     return [manifest.expect(parent) for parent in sorted(node.depends_on_nodes)]
 

@@ -9,7 +9,7 @@ from dbt.adapters.factory import get_adapter
 from dbt.graph import NodeSelector, parse_difference
 from dbt.task.test import TestRunner
 
-from lake.dbt.graph import builds_relation, inputs, is_test, relation_of, runnable_nodes
+from lake.dbt.graph import builders, inputs, is_test, relation_of, runnable_nodes
 from lake.sql.parsing import Relation
 from lake.text import counted
 
@@ -37,12 +37,12 @@ class OwedTests:
 def owed_tests(task: Any, flags: Any, ran: Collection[str], existing: set[Relation]) -> OwedTests:
     """The tests of the nodes in `ran`, and of the views that show those nodes' rows."""
     manifest, nodes = task.manifest, runnable_nodes(task.manifest)
-    builders = {relation_of(node): key for key, node in nodes.items() if builds_relation(node)}
+    built_by = builders(manifest)
 
     def read_by(node_id: str) -> list[str]:
         """A source may name the table of a seed or a model."""
         found = inputs(manifest, manifest.expect(node_id))
-        return [builders.get(relation_of(each), each.unique_id) for each in found]
+        return [built_by.get(relation_of(each), each.unique_id) for each in found]
 
     @cache
     def is_affected(node_id: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from lake.dbt import patches
-from lake.dbt.graph import builds_relation, inputs, relation_of
+from lake.dbt.graph import builders, inputs, relation_of
 from lake.incremental.link import Link
 from lake.incremental.staleness.timeline import Timeline
 from lake.sql.parsing import Relation
@@ -78,7 +78,7 @@ class Sources:
     @cached_property
     def _built(self) -> set[Relation]:
         """Some projects declare their seeds as sources."""
-        return {relation_of(n) for n in self._manifest.nodes.values() if builds_relation(n)}
+        return set(builders(self._manifest))
 
 
 def _is_a_table(source: Any) -> bool:

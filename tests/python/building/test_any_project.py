@@ -246,10 +246,14 @@ def test_a_sandbox_builds_only_what_differs_from_prod(theirs):
         (20, 5)
     ]
 
-    # Prod's table no longer has the rows that a build would give, and the seed is edited.
+    # Prod's table no longer has the rows that a build would give. A seed and a source change.
     change(theirs, "update raw.sales set n = null")
     theirs.write("seeds/zones.csv", "zone,rate\nz,9\n")
+    change(theirs, "create table raw.new_rates as select 8 as rate")
+    declared = theirs.root / "models/schema.yml"
+    declared.write_text(declared.read_text().replace("rates", "rates\n    identifier: new_rates"))
     assert "FAIL 1 not_null_gross_n" in theirs.lake("build", *flags, ok=False).output
+    assert theirs.value("from sandbox.dev_tester.rated", "dev") == 8
     assert theirs.value("from sandbox.dev_tester.zoned", "dev") == 9
 
 
