@@ -23,7 +23,7 @@ models:
       +docs: {node_color: "#6b7780"}  # silver
     marts:
       +schema: marts
-      # `lake build --slim` compares models with prod's, so there they must be tables too.
+      # Views in dev, where they are quick to make. `lake build --slim` makes tables, as in prod.
       +materialized: "{{ 'view' if target.name == 'dev' and not env_var('LAKE_SLIM', '') else 'table' }}"
       +docs: {node_color: "#a67c00"}  # gold
 
