@@ -105,8 +105,9 @@ class _Checker:
             return True
         if others:
             return self._read_apart(batch)
-        numbered = f"select row_number() over () as n, is_unusual from ({batch.unusual_rows()})"
-        rows = self._numbers(f"({numbered}) where is_unusual")
+        # Through a file, which numbers the rows. With `row_number()`, DuckDB uses only one thread.
+        flags = _rows(self._write(batch.unusual_rows()))
+        rows = self._numbers(f"{flags} where is_unusual")
         if not rows:
             if has_failed and self._read_clean(batch, None):
                 return True
@@ -141,8 +142,9 @@ class _Checker:
         self.result.bad_rows += trial.result.bad_rows
         return True
 
-    def _numbers(self, rows: str, number: str = "n") -> list[int]:
-        found = self.con.execute(f"select {number} from {rows} limit {_FEW_ROWS + 1}")
+    def _numbers(self, rows: str) -> list[int]:
+        """The first few `n` of staged rows, counted from 1."""
+        found = self.con.execute(f"select n + 1 from {rows} limit {_FEW_ROWS + 1}")
         return [n for (n,) in found.fetchall()]
 
     def _look_closer(self, batch: Batch) -> None:
@@ -165,7 +167,7 @@ class _Checker:
         if batch.lost_rows(counts):
             return False
         if self._find_repeats(batch, _rows(path), counts.total()):
-            self._conflicts = self._numbers("repeats where conflicts", "n + 1")
+            self._conflicts = self._numbers("repeats where conflicts")
             if self._conflicts:
                 path.unlink()
                 return False
