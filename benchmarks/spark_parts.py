@@ -20,7 +20,7 @@ def main(parts: tuple[int, ...], orders: int, folder: Path) -> None:
     """Builds the shop on two executors, once for each number of PARTS."""
     history = generated(folder.resolve(), "--orders", orders)
     with Postgres() as server, tempfile.TemporaryDirectory(dir=folder.resolve()) as work:
-        ours = Ours(Path(work), **server.new_database(), LAKE_ENCRYPTED="true")
+        ours = Ours(Path(work), None, **server.new_database(), LAKE_ENCRYPTED="true")
         ours.lake("load", history)
         click.echo("| model | parts | rows read | MB read | peak MB | driver's peak MB | seconds |")
         click.echo("| --- | --: | --: | --: | --: | --: | --: |")

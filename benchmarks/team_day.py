@@ -54,7 +54,7 @@ def main() -> None:
         env["LAKE_STORAGE"] = f"s3://{s3.new_bucket()}/lake"
         env["AWS_ENDPOINT_URL"] = f"http://{HOST}:{to_s3.port}"
         env["PGPORT"] = str(to_postgres.port)
-        project = Ours(Path(folder, "shop"), **env)
+        project = Ours(Path(folder, "shop"), None, **env)
 
         def measure(step: str, *args: object) -> None:
             requests.clear()

@@ -181,7 +181,5 @@ class _Analysis:
             if not common:
                 if keys is not steps[0][1]:
                     return [], f"{what} and {steps[0][0]} have no key in common"
-                return [], f"{what} " + (
-                    "has no key of an exact type" if keys else "spans all rows"
-                )
+                return [], f"{what} " + ("has no usable key" if keys else "spans all rows")
         return common, ""

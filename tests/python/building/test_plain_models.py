@@ -7,8 +7,9 @@ from lake.incremental.refresh.context import SMALL_TABLE
 from lake.incremental.step import Method
 
 LINES, PRODUCTS = "datalake.landing_in.lines", "datalake.landing_in.products"
+ROWS = SMALL_TABLE * 6
 MODELS = {
-    "staging/stg_lines": "select id, id // 100 as day, product from {{ source('in', 'lines') }}",
+    "staging/stg_lines": "select id, id // 5 as day, product from {{ source('in', 'lines') }}",
     "staging/priced": "{{ config(materialized='ephemeral') }} "
     "from {{ ref('stg_lines') }} left join {{ source('in', 'products') }} using (product)",
     "staging/first_lines": "{{ config(materialized='ephemeral') }} "
@@ -44,8 +45,8 @@ def test_plain_models_and_their_tests_follow_the_changes(project):
     project.write("models/_properties.yml", properties(facts="id", first_lines="day"))
     edit(f"""
         create schema datalake.landing_in;
-        create table {LINES} as select id, id // 7 as product from range({SMALL_TABLE + 1}) _(id);
-        create table {PRODUCTS} as select product, 1 as price from range(9000) _(product)
+        create table {LINES} as select id, id // 7 as product from range({ROWS}) _(id);
+        create table {PRODUCTS} as select product, 1 as price from range({ROWS}) _(product)
     """)
     project.lake("build", "--target", "prod")
     expected = dict.fromkeys(["facts", "days", "two_parts"], Method.CHANGED_KEYS)
@@ -57,7 +58,7 @@ def test_plain_models_and_their_tests_follow_the_changes(project):
     assert methods(project) == expected
 
     # `day` is unique in the ephemeral model, which says nothing about the view that it reads.
-    edit(f"insert into {LINES} values (-500, 1), (-501, 9999); delete from {LINES} where id = 3")
+    edit(f"insert into {LINES} values (-500, 1), (-501, -1); delete from {LINES} where id = 3")
     project.write("models/marts/line_days.sql", "select day from {{ ref('stg_lines') }}")
     tests = properties(facts="id", first_lines="day", line_days="day")
     project.write("models/_properties.yml", tests)

@@ -50,7 +50,7 @@ def test_each_operator_takes_its_method_or_says_why_not(lake):
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
 def test_random_sql_equals_a_full_refresh_after_random_edits(lake, monkeypatch, seed):
     rng, relations, recipes = random.Random(seed), list(TABLES), []
-    shrink_limits(monkeypatch, small=[0, 0, 24][seed % 3], share=[100, 100, 100, 0.6][seed % 4])
+    shrink_limits(monkeypatch, small=[0, 0, 14][seed % 3], share=[100, 100, 100, 0.6][seed % 4])
     lake.edit(*random_sql.tables(rng))
     for number in range(24):
         kind, depth = (view, 1) if number < 2 else (table, 1 if number < 4 else rng.randint(1, 3))

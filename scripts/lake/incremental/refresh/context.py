@@ -46,9 +46,10 @@ class Context:
             self.cache.sizes[relation] = count
         return self.cache.sizes[relation]
 
-    def is_large(self, relations: Iterable[Relation]) -> bool:
-        """Whether any of them is."""
-        return any(self.size_hint(each) > SMALL_TABLE for each in relations if each.database)
+    def is_large(self, relations: Iterable[Relation], times: int = 1) -> bool:
+        """Whether any of them has more rows than that many small tables."""
+        sizes = (self.size_hint(each) for each in relations if each.database)
+        return any(size > SMALL_TABLE * times for size in sizes)
 
     def hides_row_places(self, table: Relation) -> bool:
         """Whether its own columns take the names by which DuckDB says where a row is stored."""

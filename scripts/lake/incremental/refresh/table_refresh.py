@@ -30,6 +30,8 @@ _BYTES_PER_THREAD = 650_000_000
 # Comparing a row takes about four times as long as writing it, and up to a second is worth it.
 _COMPARISON_COST = 4
 _ALWAYS_COMPARED = 1_000_000
+# A small result of this many small tables' rows is computed in less time than finding keys takes.
+_SMALL_INPUT = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +106,8 @@ def _step(context: Context, state: NodeState, *, find_keys: bool) -> Step:
     assert table is not None
     if context.hides_row_places(table):
         return Step(Method.ALL_ROWS, "it has a column named filename, file_row_number or rowid")
-    if not (context.is_large((table, *state.reads)) or state.recipe.split_by):
+    is_large = context.is_large([table]) or context.is_large(state.reads, _SMALL_INPUT)
+    if not (is_large or state.recipe.split_by):
         return Step(Method.COMPARED_ROWS, "it is small")
     try:
         with only_if_understood():
