@@ -96,6 +96,7 @@ class Join:
 class Select(Query):
     tree: Tree
     outputs: Mapping[str, Expression]  # those that are computed from one row of the from clause
+    conditions: list[Expression]  # the parts of its where clause that are computed from one row
     links: list[Link]
     # None if each row is computed alone. Otherwise, rows that differ in any of these never meet
     # in a group, a window or a distinct.
@@ -145,6 +146,16 @@ def owner_among(inputs: list[Input], expression: Expression) -> tuple[Input, Exp
     owner = next((each for each in inputs if {each.alias} == aliases), None)
     local = expression.substituted(lambda name: Expression.column(name[1]))
     return (owner, local) if owner and local else None
+
+
+def is_row_by_row(root: Operator) -> bool:
+    """Whether each of its rows comes from one row of one table, whatever the other rows are."""
+    return all(
+        each.partition is None and [side.is_optional for side in each.inputs] == [False]
+        if isinstance(each, Select)
+        else isinstance(each, Scan)
+        for each in operators(root)
+    )
 
 
 def with_inputs(sql: str, inputs: list[Input], rows: Callable[[Input], str]) -> str:

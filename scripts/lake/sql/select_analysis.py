@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lake.sql.binder import Binder, NotUnderstood
-from lake.sql.expressions import Expression, is_key_type, own_parts
+from lake.sql.expressions import Expression, conjuncts, is_key_type, own_parts
 from lake.sql.from_clause import FromClause
 from lake.sql.parsing import Tree, folded
 from lake.sql.plan import Query, Select
@@ -66,6 +66,9 @@ class _Analysis:
             obstacle,
             tree=self._tree,
             outputs=outputs,
+            conditions=[
+                c for c in map(self._from.resolve, conjuncts(self._tree["where_clause"])) if c
+            ],
             links=self._from.links,
             partition=partition,
             partitioned_by=" or ".join(dict.fromkeys(what for what, _ in steps)),

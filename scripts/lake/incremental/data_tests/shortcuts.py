@@ -19,7 +19,7 @@ from lake.sql.binder import NotUnderstood, only_if_understood
 from lake.sql.duplicates import may_repeat
 from lake.sql.expressions import Expression
 from lake.sql.parsing import folded, relations_read
-from lake.sql.plan import Operator, Query, Scan, Select, operators, over
+from lake.sql.plan import Operator, Query, Scan, Select, is_row_by_row, over
 from lake.sql.quoting import ident
 
 # How many selects dbt's test has above the tested model.
@@ -59,7 +59,7 @@ def proof(context: Context, recipe: Recipe, passed: NodeState | None) -> Proof |
 
 def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof | None:
     plan = context.planner.plan(recipe.sql)
-    if all(map(_is_row_by_row, operators(plan))):
+    if is_row_by_row(plan):
 
         def added(each: Operator) -> str | None:
             delta = changes.delta(each.relation) if isinstance(each, Scan) else None
@@ -75,12 +75,6 @@ def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof
     return (
         Proof.CHANGED_KEYS if _is_empty(context, Narrower(context).rows(plan, [changed])) else None
     )
-
-
-def _is_row_by_row(operator: Operator) -> bool:
-    if not isinstance(operator, Select):
-        return isinstance(operator, Scan)
-    return operator.partition is None and [each.is_optional for each in operator.inputs] == [False]
 
 
 def _changed_values_pass(

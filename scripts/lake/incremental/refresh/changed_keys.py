@@ -14,7 +14,17 @@ from lake.incremental.staleness.node_state import NodeState
 from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression
 from lake.sql.parsing import Relation
-from lake.sql.plan import Input, Link, Operator, Query, Scan, Select, SetOperation, operators
+from lake.sql.plan import (
+    Input,
+    Link,
+    Operator,
+    Query,
+    Scan,
+    Select,
+    SetOperation,
+    is_row_by_row,
+    operators,
+)
 
 Expressions = Sequence[Expression]
 
@@ -89,7 +99,7 @@ class ChangedKeys:
     def _values_due_to(self, select: Select, changed: Input, keys: Expressions) -> list[str]:
         own = [self._traced_form(select, changed, key) for key in keys]
         if all(own):
-            return self.values(changed.operator, _all(own))
+            return self._values_that_pass(select, changed, _all(own))
         leads = self._leads(select, changed)
         if not leads:
             raise NotUnderstood(self.obstacle(select))
@@ -106,6 +116,20 @@ class ChangedKeys:
         else:
             at = [changed.qualified(link.target_key) for link in leads]
         return self._then_and_now(select, keys, self._partners(changed, leads, at))
+
+    def _values_that_pass(self, select: Select, changed: Input, keys: Expressions) -> list[str]:
+        """The changed input's `values`, less those of rows that the where clause plainly drops."""
+        conditions = []
+        if not changed.is_optional and is_row_by_row(changed.operator):
+            owners = filter(None, map(select.owner, select.conditions))
+            own = (condition for owner, condition in owners if owner is changed)
+            conditions = [each for each in own if self.can_trace(changed.operator, each)]
+        values = self.values(changed.operator, [*keys, *conditions])
+        names = key_names(len(keys) + len(conditions))
+        # A condition that failed with an error gives null, and its row is kept.
+        passes = " and ".join(f"{name}::boolean is not false" for name in names[len(keys) :])
+        kept = f"select {', '.join(names[: len(keys)])}"
+        return [f"{kept} from ({each}) where {passes}" for each in values] if passes else values
 
     def _partners(self, changed: Input, links: Sequence[Link], at: Expressions) -> Filter:
         """A filter on `at`, for the values that the changed rows have in the links' keys."""
