@@ -51,7 +51,9 @@ class Keys:
     def without(self, other: "Keys") -> "Keys":
         return Keys(self._con, f"from {self.table} except from {other.table}", len(self._names))
 
-    def include(self, values: Sequence[str], *, repeats: bool = False) -> str:
+    def include(
+        self, values: Sequence[str], *, repeats: bool = False, is_computed: bool = False
+    ) -> str:
         """A condition that holds where these SQL expressions give a key, which may be null.
 
         If a column `repeats` its values, Parquet has a dictionary, which is quicker to test.
@@ -67,6 +69,8 @@ class Keys:
             condition = f"{value} in ({for_bloom_filter(self.table, self._names[0])})"
         elif not self._listed:
             condition = "false"
+        elif is_computed:  # DuckDB applies this inside the scan, but not `f(column) in (...)`.
+            condition = f"list_contains([{self._listed}], {value})"
         else:
             condition = f"{value} in ({self._listed})"
             condition += f" and list_contains([{self._listed}], {value})" if repeats else ""
@@ -90,8 +94,15 @@ class Filter:
         return [Filter((each,), self.keys.only((n,))) for n, each in enumerate(self.expressions)]
 
 
-def condition(binder: Binder, filters: Sequence[Filter]) -> str:
-    parts = (each.keys.include(list(map(binder.sql, each.expressions))) for each in filters)
+def condition(binder: Binder, filters: Sequence[Filter], *, repeats: bool = False) -> str:
+    parts = (
+        each.keys.include(
+            list(map(binder.sql, each.expressions)),
+            repeats=repeats,
+            is_computed=each.expressions[0].name is None,
+        )
+        for each in filters
+    )
     return " and ".join(parts) or "true"
 
 

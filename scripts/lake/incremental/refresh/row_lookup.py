@@ -71,7 +71,7 @@ def _has_places(context: Context, table: Relation) -> bool:
 
 def _for_many_rows(context: Context, filters: Sequence[Filter], part: Filter) -> str:
     """The filters, and one `part` of them alone, since a scan can apply a filter on one column."""
-    first = part.keys.include([context.binder.sql(part.expressions[0])], repeats=True)
+    first = condition(context.binder, [part], repeats=True)
     return f"{first} and {condition(context.binder, [f for f in filters if f != part])}"
 
 
