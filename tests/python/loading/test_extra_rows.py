@@ -1,7 +1,7 @@
 """Totals, more headers and footers are passed over or refused, and never land as rows."""
 
 import pytest
-from load_kit import read, refusal
+from load_kit import declare, deliver, landed, read, refusal
 
 from lake.loading.check import rows as row_checks
 from lake.loading.formats import opening
@@ -107,3 +107,15 @@ def test_a_few_bad_rows_in_a_large_file_are_found_without_copying_it(
     good = "".join(f'{n},"two\nlines",1\n\n' for n in range(2, 300))
     found = refusal(read, project, f"{HEAD}{good}{bad}\n", COLUMNS, mode="merge", key=["shop"])
     assert any("line 896" in line and message in line for line in found.splitlines())
+
+
+@pytest.mark.parametrize("ending", [",3,30\n", ",,30\n9,4,40\n"])
+def test_rows_of_numbers_with_an_empty_first_field_need_no_slow_search(
+    project, monkeypatch, ending
+):
+    monkeypatch.delattr("lake.loading.formats.csv.extra_rows.find_extra_rows")
+    columns = {"day": "integer", "id": "integer", "n": "integer"}
+    # The first ending has its key. The second has none, but the file does not end with it.
+    declare(project, columns, mode="merge" if ending[1] == "3" else "append")
+    deliver(project, {"t.csv": "day,id,n\n7,1,10\n8,2,20\n" + ending})
+    assert len(landed(project)) == 2 + ending.count("\n")

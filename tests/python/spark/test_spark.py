@@ -158,7 +158,7 @@ def test_local_and_spark_builds_follow_each_other(pair):
         local.lake("build", "--target", "prod")
         project.lake("load", local.root / "data")
         output = build().wait().output
-        assert ("fct_orders  +" if day == 3 else "Spark built fct_orders") in output
+        assert ("fct_orders  changed keys: +" if day == 3 else "Spark built fct_orders") in output
         assert differences(project, local) == {}
 
 

@@ -46,7 +46,14 @@ def is_worth_searching(text: Text, header: Header) -> bool:
     for line in lines:
         with suppress(Refusal):
             ends += header.splitter.records("", iter([line]))
-    suspects = (each for each in ends if tuple(each.fields or ()) != header.written)
+    # Rows of bare numbers count as totals only in a file that ends with a total.
+    ends_in_total = any(_label(each, text, header) is not None for each in ends[-1:])
+    suspects = (
+        each
+        for each in ends
+        if tuple(each.fields or ()) != header.written
+        and (ends_in_total or totals.label_of(each.fields or [""]) != "")
+    )
     return any(is_suspect(each, header) for each in suspects) or bool(
         _second_header(text, header) or _scattered_notes(text, header, ends[-1:])
     )
@@ -124,7 +131,6 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
     candidates: list[Record] = []
     last: deque[tuple[Record, bool]] = deque(maxlen=_FOOTER_LINES)  # with: is it after a gap?
     titles = {title.raw for title in header.titles if _is_lone_text(title, header)}
-    keys = [at for at, name in enumerate(header.fields) if name in text.table.key]
     places, gaps, is_after_gap = _value_fields(text, header), 0, False
     for record in _records(text, header):
         if record.is_blank:
@@ -140,8 +146,7 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
         elif record.line not in found:
             last.append((record, is_after_gap))
             gaps += is_after_gap
-            label = totals.label_of(fields) if fields and totals.may_be_total(record.raw) else None
-            if label or (label == "" and not any("".join(fields[at : at + 1]) for at in keys)):
+            if _label(record, text, header) is not None:
                 candidates.append(record)
         is_after_gap = False
     for record, _ in last if candidates else ():  # An average or a count can follow the totals.
@@ -149,6 +154,16 @@ def _headers_and_footers(text: Text, header: Header) -> tuple[list[Verdict], lis
             found[record.line] = record, TOTAL, False
     footer = _scattered_notes(text, header, [record for record, _ in last])
     return [*found.values(), *(footer or _footer(header, list(last), gaps))], candidates
+
+
+def _label(record: Record, text: Text, header: Header) -> str | None:
+    """Like `totals.label_of`, except that a row of bare numbers is data if it has its key."""
+    fields = record.fields or []
+    label = totals.label_of(fields) if fields and totals.may_be_total(record.raw) else None
+    if label != "":
+        return label
+    named = zip(header.fields, fields, strict=False)
+    return None if any(field for name, field in named if name in text.table.key) else label
 
 
 def _is_header(record: Record, header: Header) -> bool:
