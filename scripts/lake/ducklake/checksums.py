@@ -13,6 +13,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,10 +49,14 @@ def read(lake: Lake) -> dict[Key, str]:
 
 def record_files(lake: Lake, paths: Iterable[Path]) -> None:
     found = {}
-    for path in paths:
+
+    def take(path: Path) -> None:
         with suppress(FileNotFoundError):  # Another writer has rolled back.
             size, sha256 = digest(path)
             found[path.name, size] = sha256
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(take, paths))
     add(lake, found)
 
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from lake.ducklake.connection import Connection, attach, new_connection
 from lake.ducklake.metadata import current_snapshot
 from lake.ducklake.snapshots import snapshots
-from lake.ducklake.transactions import begin_reading
+from lake.ducklake.transactions import reading
 from lake.errors import LakeError, NoLakeError, describe, is_expected
 from lake.health import deliveries, releases, sources
 from lake.health.doubt import BUILD, Cause, Doubt, Severity, when
@@ -80,8 +80,8 @@ def verdict(settings: Settings) -> Verdict:
                 attach(con, settings, settings.prod)
             except NoLakeError:
                 return judge_no_lake(con, settings)
-            begin_reading(con, settings.prod)
-            return judge(con, settings)
+            with reading(con, settings.prod):
+                return judge(con, settings)
     except Exception as error:
         if not is_expected(error):
             raise

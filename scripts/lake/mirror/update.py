@@ -22,7 +22,7 @@ from lake.ducklake.commit import Kind
 from lake.ducklake.connection import load_extension, open_lakes
 from lake.ducklake.postgres_schema import Client
 from lake.ducklake.snapshots import DISTRUST_STATISTICS, Snapshot, snapshots
-from lake.ducklake.transactions import begin_reading
+from lake.ducklake.transactions import reading
 from lake.errors import LakeError, describe
 from lake.history.deltas import Version
 from lake.mirror import state
@@ -89,10 +89,10 @@ def _update(settings: Settings, client: Client, replace: bool) -> MirrorReport:
     with (
         open_lakes(settings) as con,
         tempfile.TemporaryDirectory(prefix="spill-", dir=spill_under) as folder,
+        reading(con, lake),
     ):
         load_extension(con, "postgres_scanner")  # It writes PostgreSQL's binary format.
         con.execute(f"{DISTRUST_STATISTICS}; use {lake.alias}")
-        begin_reading(con, lake)
         kept = snapshots(con, lake)
         present = state.read(client, kept)
         # A copy of the project has the same id, and must not overwrite prod's mirror.
