@@ -31,6 +31,7 @@ def clean_environment():
     """This process's environment, without anything that could point at a real lake."""
     prefixes = ("LAKE_", "PG", "AWS_", "DBT_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+    kept.pop("CI", None)  # With it, builds print no rows of a failed test.
     return kept | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "LAKE_USER": "tester",
