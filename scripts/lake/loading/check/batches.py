@@ -84,12 +84,12 @@ class Batch:
             value = values.converted(
                 text, column, style, thorough=bool(settled), otherwise=NOT_CLEAN
             )
+            if at in self.layout.decoded:
+                value = f"case when f{at} is null then u{at} else {value} end"
             if column.name in self.table.never_empty and column.data_type == "varchar":
                 value = f"case when {values.is_empty(text)} then {NOT_CLEAN} else {value} end"
             elif column.name in self.table.never_empty:
                 value = f"coalesce({value}, {NOT_CLEAN})"
-            if at in self.layout.uuids:
-                value = f"coalesce(u{at}, {value})"
             selects.append(f"{value} as c{at}")
         shape = f"case when problem is null then position else {NOT_CLEAN} end as position"
         position = shape if self.layout.reader == "numbered" else "position"

@@ -1,17 +1,16 @@
 """SQL that reads a number from text, and gives null unless the type holds it exactly."""
 
 from lake.loading.declare import types
+from lake.loading.declare.tables import OTHER_MARK
 from lake.sql.quoting import literal
 
 # 1.200 can be a thousand and two hundred, or one and a fifth.
 AMBIGUOUS = r"[1-9]\d{0,2}[.,]\d{3}"
 LEADING_ZERO = r"\s*[-+]?0\d.*"
-OTHER_MARK = {".": ",", ",": "."}
 _PLAIN = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-", "\u2019": "'"} | {
     chr(ord(char) + 0xFEE0): char
     for char in "0123456789.,-"  # full-width forms
 }
-_SURE_DIGITS = {"float": 6, "double": 15}
 
 
 def let(name: str, value: str, body: str) -> str:
@@ -41,7 +40,7 @@ def usual(text: str, data_type: str, three_decimals: bool) -> str:
         fraction = rf"(\.\d{{1,{size[1]}}})?" if size[1] else ""
         test = matches(text, rf"-?(0|[1-9]\d*){fraction}")
     else:
-        short = f"strlen({text}) <= {_SURE_DIGITS[data_type]}"
+        short = f"strlen({text}) <= {types.SURE_DIGITS[data_type]}"
         plain = matches(text, r"-?\d+(\.\d+)?")
         test = f"case when {short} and {plain} then true else {value}::varchar = {text} end"
     if not three_decimals and holds_three_decimals(data_type):

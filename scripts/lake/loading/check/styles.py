@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from lake.ducklake.connection import Connection
 from lake.loading.check import numbers, times
-from lake.loading.check.numbers import AMBIGUOUS, OTHER_MARK, matches
+from lake.loading.check.numbers import AMBIGUOUS, matches
 from lake.loading.check.values import Style
 from lake.loading.declare import types
-from lake.loading.declare.tables import Column
+from lake.loading.declare.tables import OTHER_MARK, Column
 
 _CENTS = r"-?\d+[.,]\d\d?"
 
@@ -45,7 +45,7 @@ def _number_style(column: Column, clues: Clues, marks: set[str], delimiter: str 
     signs = {clue.removeprefix("sign") for clue in clues if clue.startswith("sign")}
     currency = _only(signs) or ""  # Amounts in two currencies are not one column of numbers.
     separator = column.spelling.thousands_separator
-    if declared := column.spelling.decimal_separator or OTHER_MARK.get(separator or ""):
+    if declared := column.spelling.declared_mark:
         return Style(declared, True, currency)
     # With another thousands separator declared, any dot or comma is the decimal one.
     proofs = {

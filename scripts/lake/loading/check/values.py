@@ -33,8 +33,9 @@ def natively_typed(column: Column) -> Column:
 def without_nulls(field: str, column: Column, is_csv: bool) -> str:
     """The field's text, or null if it stands for no value."""
     if is_csv and column.data_type == "varchar":
-        field = f"""case when {field} = '' then null when {field} not like '="%"' then {field}
-            else nullif({_without_formula(field)}, '') end"""
+        # The usual text is under `else`, where DuckDB passes it on without a copy.
+        field = f"""case when {field} = '' then null
+            when {field} like '="%"' then nullif({_without_formula(field)}, '') else {field} end"""
     if column.spelling.null_values:
         listed = literals(value.strip() for value in column.spelling.null_values)
         field = f"case when trim({field}) not in ({listed}) then {field} end"

@@ -12,6 +12,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 # What an `epoch_` timestamp_format counts, as digits after the point of a number of seconds.
 EPOCHS = {"epoch_s": 0, "epoch_ms": 3}
 PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
+OTHER_MARK = {".": ",", ",": "."}
 MAX_COLUMNS = 2000
 MAX_LINE_LENGTH = 16_000_000
 
@@ -41,6 +42,11 @@ class Spelling:
     thousands_separator: str | None = None
     null_values: tuple[str, ...] = ()
     time_zones: tuple[tuple[str, str], ...] = ()  # abbreviations, each with its offset
+
+    @property
+    def declared_mark(self) -> str | None:
+        """The decimal separator, if it is declared or follows from the thousands separator."""
+        return self.decimal_separator or OTHER_MARK.get(self.thousands_separator or "")
 
 
 @dataclass(frozen=True)

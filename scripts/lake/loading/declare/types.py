@@ -13,6 +13,7 @@ INTEGERS = {
     "ubigint": (0, 2**64 - 1),
 }
 FLOATS = ("float", "double")
+SURE_DIGITS = {"float": 6, "double": 15}  # Any number with so few digits is printed back the same.
 TIMESTAMPS = ("timestamp", "timestamptz")
 OTHERS = ("varchar", "boolean", "uuid", "date", "time", "json")
 MAX_DIGITS = 38

@@ -36,7 +36,7 @@ class Layout:
     typed: tuple[tuple[str, str], ...] = ()
     selects: tuple[str, ...] = ()  # Parquet's fields as text
     view: str = ""  # of the blocks
-    uuids: tuple[int, ...] = ()  # the fields that the blocks also give as decoded UUIDs
+    decoded: tuple[int, ...] = ()  # the fields that the blocks also give as values
 
     @property
     def least(self) -> int:
@@ -81,12 +81,12 @@ def text_rows(batch: Sequence[Opened], *, parallel: bool = True, strict: bool = 
     if layout.reader == "csv":
         rows = _csv_rows(files, layout, parallel, strict)
     elif layout.reader == "blocks":
-        columns = [*(f"u{at}" for at in layout.uuids), *(f"f{at}" for at in range(layout.least))]
-        has_value = f"{columns[0]} is not null" if layout.uuids else "f0 >= '!'"
+        values = [f"u{at} is not null" for at in layout.decoded]
+        has_value = " or ".join([*values, "f0 >= '!'"])
         rows = f"""
             select 0 as file_index, * from {layout.view}
             where case when {layout.trap} then {NOT_CLEAN} when {has_value} then true
-                else not {_is_blank(columns)} end"""
+                else not {_is_blank([f"f{at}" for at in range(layout.least)])} end"""
     elif layout.reader == "parquet":
         fields = ", ".join(f"{select} as f{at}" for at, select in enumerate(layout.selects))
         rows = f"select file_index, {fields} from read_parquet({files})"

@@ -3,10 +3,9 @@
 It takes only strict CSV, which every reader splits alike, and raises an error on anything else.
 """
 
-import binascii
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,21 +16,12 @@ from pyarrow import csv
 from xxhash import xxh3_128
 
 from lake.loading.declare.tables import MAX_LINE_LENGTH
+from lake.loading.formats.csv.decoding import Decoder
 from lake.loading.formats.csv.records import BLANK
 
 BLOCK_BYTES = 8 * 2**20
 _MOST_THREADS = 8
 _QUOTE = ord('"')
-_UUID_LENGTH = 36
-_UUID_GROUPS = np.dtype(
-    {
-        "names": list("abcde"),
-        "formats": ["V8", "V4", "V4", "V4", "V12"],
-        "offsets": [0, 9, 14, 19, 24],
-    }
-)
-_UUID_DIGITS = np.dtype("V8, V4, V4, V4, V12")
-_UUID_DASHES = (8, 13, 18, 23)
 
 
 class NotStrict(ValueError):
@@ -42,14 +32,14 @@ class NotStrict(ValueError):
 class Blocks:
     """The rows of a UTF-8 file after its first line.
 
-    The fields are `f0`, `f1`..., as text. Those in `uuids` also have a column such as `u0`, which
-    takes the values in the usual spelling, because DuckDB's own cast is six times slower.
+    The fields are `f0`, `f1`..., as text. Those with a decoder also have a column such as `u0`,
+    which takes the values in the usual spelling.
     """
 
     path: Path
     delimiter: str
     width: int
-    uuids: tuple[int, ...]
+    decoders: Mapping[int, Decoder]
     digests: dict[Path, tuple[str, int]]  # Gains the file's hash and length once it is all read.
 
     def starts_strictly(self) -> bool:
@@ -72,7 +62,7 @@ class Blocks:
 
     @property
     def _schema(self) -> pa.Schema:
-        return pa.schema(self._texts | {f"u{at}": pa.uuid() for at in self.uuids})
+        return pa.schema(self._texts | {f"u{at}": each.kind for at, each in self.decoders.items()})
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -123,15 +113,15 @@ class Blocks:
             ),
             csv.ConvertOptions(column_types=self._texts, check_utf8=not block.isascii()),
         )
-        return [self._with_uuids(batch.columns) for batch in table.to_batches()]
+        return [self._decoded(batch.columns) for batch in table.to_batches()]
 
     def _skip_if_blank(self, row: csv.InvalidRow) -> str:
         return "error" if row.text.strip(BLANK + self.delimiter) else "skip"
 
-    def _with_uuids(self, columns: list[pa.Array]) -> pa.RecordBatch:
-        for at in self.uuids:
-            columns[at], decoded = _take_uuids(columns[at])
-            columns.append(pa.ExtensionArray.from_storage(pa.uuid(), decoded))
+    def _decoded(self, columns: list[pa.Array]) -> pa.RecordBatch:
+        for at, decoder in self.decoders.items():
+            columns[at], values = decoder.split(columns[at])
+            columns.append(values)
         return pa.record_batch(columns, schema=self._schema)
 
 
@@ -146,27 +136,3 @@ def _quotes_enclose_fields(block: bytes, delimiter: str) -> bool:
     beside = np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])
     is_boundary = np.isin(np.arange(256), [*f'{delimiter}"\r\n'.encode()])
     return bool(is_boundary[data.take(beside, mode="clip")].all())
-
-
-def _take_uuids(text: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Decodes a column of usual UUIDs. Returns the text that was not decoded, and the UUIDs."""
-    count, nothing = len(text), (text, pa.nulls(len(text), pa.binary(16)))
-    _, offsets, data = text.buffers()
-    lengths = np.diff(np.frombuffer(offsets, np.int32, count + 1))
-    is_filled = lengths == _UUID_LENGTH
-    filled = int(np.count_nonzero(is_filled))
-    if not filled or filled != np.count_nonzero(lengths):
-        return nothing
-    values = np.frombuffer(data, np.uint8, filled * _UUID_LENGTH)
-    if any((values[at::_UUID_LENGTH] != ord("-")).any() for at in _UUID_DASHES):
-        return nothing
-    digits = np.full(count * _UUID_DIGITS.itemsize, ord("0"), np.uint8)
-    digits.view(_UUID_DIGITS)[is_filled if filled < count else ...] = values.view(_UUID_GROUPS)
-    try:
-        decoded = pa.py_buffer(binascii.a2b_hex(digits.data))
-    except binascii.Error:
-        return nothing
-    validity = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
-    return pa.nulls(count, pa.string()), pa.Array.from_buffers(
-        pa.binary(16), count, [validity, decoded]
-    )

@@ -96,15 +96,17 @@ def _in_blocks(opener: Opener, path: Path, layout: Layout) -> Layout | None:
         return None
     # Imported only now, so that small loads do not pay for Arrow and numpy.
     from lake.loading.formats.csv.blocks import Blocks
+    from lake.loading.formats.csv.decoding import decoder_for
 
-    names = [c.name for c in table.columns if c.data_type == "uuid" and not c.spelling.null_values]
-    uuids = tuple(at for at, name in enumerate(layout.fields) if name in names)
-    blocks = Blocks(path, str(layout.delimiter), len(layout.fields), uuids, workspace.digests)
+    delimiter = str(layout.delimiter)
+    by_name = {column.name: decoder_for(column, delimiter) for column in table.columns}
+    decoders = {at: d for at, name in enumerate(layout.fields) if (d := by_name.get(str(name)))}
+    blocks = Blocks(path, delimiter, len(layout.fields), decoders, workspace.digests)
     if not blocks.starts_strictly():
         return None
     view = f"blocks_{uuid.uuid4().hex}"
     opener.con.register(view, blocks.stream())
-    return replace(layout, reader="blocks", view=view, uuids=uuids)
+    return replace(layout, reader="blocks", view=view, decoded=tuple(decoders))
 
 
 def _rows(
