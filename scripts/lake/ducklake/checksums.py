@@ -51,7 +51,7 @@ def record_files(lake: Lake, paths: Iterable[Path]) -> None:
     found = {}
 
     def take(path: Path) -> None:
-        with suppress(FileNotFoundError):  # Another writer has rolled back.
+        with suppress(FileNotFoundError, PermissionError):  # It is another writer's.
             size, sha256 = digest(path)
             found[path.name, size] = sha256
 

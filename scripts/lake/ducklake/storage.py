@@ -99,16 +99,21 @@ def flush(path: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def flush_newer(root: Path, since: float) -> list[Path]:
-    """Flushes the Parquet files under a folder that were written after a time, and lists them."""
-    flushed = []
+def flush_all(paths: list[Path]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError, PermissionError):  # It is another writer's.
+            flush(path)
+
+
+def written_since(root: Path, since: float) -> list[Path]:
+    """The Parquet files under a folder that were written after a time."""
+    found = []
     for parent, _, names in os.walk(root):
         for path in (f"{parent}/{name}" for name in names if name.endswith(".parquet")):
-            with suppress(FileNotFoundError, PermissionError):  # It is another writer's.
+            with suppress(FileNotFoundError):  # Another writer has rolled back.
                 if os.path.getmtime(path) > since - _COARSEST_TICK:  # noqa: PTH204 - quicker
-                    flush(Path(path))
-                    flushed.append(Path(path))
-    return flushed
+                    found.append(Path(path))
+    return found
 
 
 def unfinished_uploads(settings: Settings, folder: str) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """How every operation changes a lake: in its turn, as one snapshot with an author and a message."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -39,9 +40,12 @@ def commit(con: Connection, settings: Settings, lake: Lake, note: Commit) -> Non
     if not lake.on_s3:
         # DuckDB flushes only the catalog. After a power cut, that could name an empty file.
         [(began,)] = con.execute("select epoch(now())").fetchall()
-        written = storage.flush_newer(Path(lake.data_path), began)
-        if checksums.are_kept(lake):
-            checksums.record_files(lake, written)
+        written = storage.written_since(Path(lake.data_path), began)
+        with ThreadPoolExecutor(1) as pool:  # One waits for the disk, and the other for the CPU.
+            flushing = pool.submit(storage.flush_all, written)
+            if checksums.are_kept(lake):
+                checksums.record_files(lake, written)
+            flushing.result()
     con.execute("commit")
 
 
