@@ -24,7 +24,7 @@ class Operator:
 
 @dataclass(eq=False)
 class Scan(Operator):
-    """A table, or a view whose SQL is not known."""
+    """A table, or a view whose SQL is not known. It has only the columns that its reader uses."""
 
     relation: Relation
 

@@ -16,6 +16,7 @@ from lake.sql.parsing import (
 )
 from lake.sql.plan import Input, Operator, Query, Scan, SetOperation
 from lake.sql.select_analysis import analysed
+from lake.sql.used_columns import used_columns
 
 Ctes = Mapping[Relation, Callable[[], Operator]]
 
@@ -75,7 +76,11 @@ class Planner:
             return inputs[0].operator
         sql = self._inspector.sql(tree)
         query = Query(self.binder.columns(sql, inputs), sql, inputs, _obstacle(tree))
-        return query if query.obstacle else analysed(self.binder, query, tree)
+        query = query if query.obstacle else analysed(self.binder, query, tree)
+        for each in inputs:
+            if isinstance(each.operator, Scan):
+                each.operator = Scan(used_columns(tree, each), each.operator.relation)
+        return query
 
     def _with_ctes(self, node: Tree, ctes: Ctes) -> Ctes:
         if node["type"] not in ("SELECT_NODE", "SET_OPERATION_NODE"):

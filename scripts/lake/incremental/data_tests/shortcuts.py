@@ -62,7 +62,7 @@ def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof
     if is_row_by_row(plan):
 
         def added(each: Operator) -> str | None:
-            delta = changes.delta(each.relation) if isinstance(each, Scan) else None
+            delta = changes.delta(each) if isinstance(each, Scan) else None
             return delta and side(delta, came=True)
 
         is_fine = not changes.has_changed(plan) or _is_empty(context, over(plan, added))

@@ -23,18 +23,21 @@ def is_proven(context: Context, operator: Operator, column: str, reads: Sequence
     """Whether the SQL keeps apart values that are known to be unique in what it `reads`."""
     views = (context.nodes.makers[read] for read in reads if context.nodes.view(read))
     under = {*reads, *(source for view in views for source in context.nodes.sources(view))}
-    passed = [
-        tested_column(context.planner.plan(test.recipe.sql))
-        for test in context.nodes.states.values()
-        if _is_evidence(context, test, under)
-    ]
+    tests = (test for test in context.nodes.states.values() if _is_evidence(context, test, under))
+    columns = (tested_column(context.planner.plan(test.recipe.sql)) for test in tests)
+    passed = [_identity(*each) for each in columns if each]
 
     def known(each: Operator, name: str) -> bool:
-        if (each, name) in passed:
+        if _identity(each, name) in passed:
             return True
         return isinstance(each, Scan) and _is_unique_in_table(context, each.relation, name)
 
     return is_unique(operator, column, known)
+
+
+def _identity(operator: Operator, column: str) -> tuple[Operator | Relation, str]:
+    """Each reader of a table has a scan of its own."""
+    return operator.relation if isinstance(operator, Scan) else operator, column
 
 
 def _is_evidence(context: Context, test: NodeState, reads: set[Relation]) -> bool:

@@ -34,23 +34,35 @@ class ChangedKeys:
         self._context, self._since = context, since
         self._now, self._before = Narrower(context), Narrower(context, self.delta)
         self._changed: dict[Relation, bool] = {}
+        self._deltas: dict[Scan, str] = {}
 
     def has_changed(self, operator: Operator) -> bool:
         return any(map(self._table_has_changed, operator.scans))
 
-    def delta(self, table: Relation) -> str | None:
-        return delta(self._context, table, self._since) if self._table_has_changed(table) else None
+    def delta(self, scan: Scan) -> str | None:
+        if scan not in self._deltas and self.has_changed(scan):
+            self._deltas[scan] = delta(self._context, scan, self._since)
+        return self._deltas.get(scan)
 
-    def can_trace(self, operator: Operator, key: Expression) -> bool:
-        """Whether `values` can tell which values of an expression have changed. Reads no rows."""
+    def can_trace(self, operator: Operator, key: Expression, *, directly: bool = False) -> bool:
+        """Whether `values` can tell which values of an expression have changed. Reads no rows.
+
+        `directly` asks if it can tell from the changed rows alone, with no look at any table.
+        """
         if isinstance(operator, Scan) or not self.has_changed(operator):
             return True
         if isinstance(operator, SetOperation):
             forms = ((each, operator.on(each, key)) for each in operator.inputs)
-            return all(form and self.can_trace(each.operator, form) for each, form in forms)
+            return all(
+                f and self.can_trace(each.operator, f, directly=directly) for each, f in forms
+            )
         if not (isinstance(operator, Select) and operator.resolved(key)):
             return False
         inner = operator.inside(key)
+        if directly:
+            inputs = self._changed_inputs(operator)
+            forms = ((each, inner and self._traced_form(operator, each, inner)) for each in inputs)
+            return all(f and self.can_trace(each.operator, f, directly=True) for each, f in forms)
         return any(
             self._can_trace_within(operator, each) for each in _or_partition(operator, inner)
         )
@@ -77,7 +89,7 @@ class ChangedKeys:
         if not self.has_changed(operator):
             return []
         if isinstance(operator, Scan):
-            return [f"{self._select(keys)} from {self.delta(operator.relation)}"]
+            return [f"{self._select(keys)} from {self.delta(operator)}"]
         if isinstance(operator, SetOperation):
             sides = ((each, [operator.on(each, key) for key in keys]) for each in operator.inputs)
             return [s for each, forms in sides for s in self.values(each.operator, _all(forms))]

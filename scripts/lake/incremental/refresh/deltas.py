@@ -6,25 +6,40 @@ from collections.abc import Mapping
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import Keys
+from lake.incremental.refresh.row_cache import KnownRows
 from lake.incremental.refresh.temp_tables import new_table
 from lake.incremental.staleness.node_state import NodeState
 from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression, is_key_type
 from lake.sql.parsing import Relation
+from lake.sql.plan import Scan
 from lake.sql.quoting import ident, literals
 
 CAME = "_lake_came"  # A delta has its table's columns and this one, which is false if a row went.
-LARGEST_SHARE = (
-    0.25  # Once more of a large table than this has changed, starting afresh is quicker.
-)
+# Once more of a large table than this has changed, starting afresh is quicker.
+LARGEST_SHARE = 0.25
+_MOSTLY_NEW = 10  # If under one row in so many went, cancelling them would spare little work.
 
 
 class TooManyChanges(NotUnderstood):
     pass
 
 
-def delta(context: Context, table: Relation, since: NodeState) -> str:
-    """The delta of a table that has changed, to put in a from clause. Raises NotUnderstood."""
+def delta(context: Context, scan: Scan, since: NodeState) -> str:
+    """The delta of a scan whose table has changed, for a from clause. Raises NotUnderstood."""
+    rows = _table_delta(context, scan.relation, since)
+    if len(scan.columns) == len(context.columns(scan.relation)):
+        return rows
+    [(count, went)] = context.con.execute(
+        f"select count(*), count(*) filter (not {CAME}) from {rows}"
+    ).fetchall()
+    if went * _MOSTLY_NEW < count:
+        return f"(select {', '.join(map(ident, scan.columns))}, {CAME} from {rows})"
+    # A renamed brand changes many sales, but none of the columns that a sum by store reads.
+    return _net(context, scan.columns, rows)
+
+
+def _table_delta(context: Context, table: Relation, since: NodeState) -> str:
     committed, write = context.nodes.own_change(table, since), context.changes.written.get(table)
     if not context.nodes.is_table(table) and not write:
         raise NotUnderstood(f"the SQL of the view {table.name} is not understood")
@@ -103,14 +118,21 @@ def _feed(context: Context, table: Relation, since: NodeState, first: int, last:
         return None
     if first != last and count != added:
         # A row that came and went again, such as a bad delivery, must not reach a model's SQL.
-        came, went, name = side(name, came=True), side(name, came=False), new_table()
-        net = _as_delta(without(columns, came, went), without(columns, went, came))
-        con.execute(f"create temp table {name} as {net}")
+        name = _net(context, columns, name)
     key = merge_key(context, table, since)
     if key and is_key_type(columns[key]):
         # A merge leaves one row for each key, so there is no need to look these keys up.
         keys = Keys(con, f"select {ident(key)} from {name}")
-        context.cache.known[table, Expression.column(key)] = keys, side(name, came=True)
+        known = KnownRows(keys, side(name, came=True), frozenset(columns))
+        context.cache.known[table, Expression.column(key)] = known
+    return name
+
+
+def _net(context: Context, columns: Mapping[str, str], rows: str) -> str:
+    """A delta of only these columns, without the rows that both came and went."""
+    came, went, name = side(rows, came=True), side(rows, came=False), new_table()
+    net = _as_delta(without(columns, came, went), without(columns, went, came))
+    context.con.execute(f"create temp table {name} as {net}")
     return name
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
-from lake.incremental.refresh.row_lookup import SAMPLE_ROWS
+from lake.incremental.refresh.key_set import Filter
+from lake.incremental.refresh.row_lookup import SAMPLE_ROWS, shares
 from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression, is_key_type
 from lake.sql.parsing import Relation
@@ -16,6 +17,7 @@ _DETOUR = 100  # The effort of reading a large table by a key that it has no col
 MOST_COLUMNS = 4
 # A column singles rows out, as an id does, if so few of its values are in rows that lie far apart.
 _RARELY_SPREAD = 0.002
+_SMALL_SHARE = 0.005
 
 
 def usable_columns(
@@ -35,10 +37,41 @@ def usable_columns(
     return {name: each for name, each in efforts.items() if each < least + _DETOUR / 2}
 
 
+def best_filter(
+    context: Context,
+    changes: ChangedKeys,
+    table: Relation,
+    plan: Operator,
+    efforts: Mapping[str, float],
+) -> Filter:
+    """The changed keys of a table, by the columns that are likely to find the fewest rows."""
+    ranked, ids = _ranked(context, table, efforts)
+    direct = [n for n in ranked if changes.can_trace(plan, Expression.column(n), directly=True)]
+    # If only a product has changed, its id finds the sales with no search for their own ids.
+    rivals = ([name for name in direct if name in ids] or direct)[:MOST_COLUMNS]
+    if ids and rivals and rivals != ids[:1]:
+        filters = [changes.filter(plan, [Expression.column(name)]) for name in rivals]
+        found = shares(context, table, filters)
+        if min(found) <= _SMALL_SHARE:
+            return filters[found.index(min(found))]
+    return changes.filter(plan, list(map(Expression.column, _usual_choice(ranked, ids))))
+
+
 def best_columns(context: Context, table: Relation, efforts: Mapping[str, float]) -> list[str]:
+    return _usual_choice(*_ranked(context, table, efforts))
+
+
+def _usual_choice(ranked: list[str], ids: list[str]) -> list[str]:
     """One column such as an id if the table has it, or else a few that are selective together."""
+    return ids[:1] or ranked[:MOST_COLUMNS]
+
+
+def _ranked(
+    context: Context, table: Relation, efforts: Mapping[str, float]
+) -> tuple[list[str], list[str]]:
+    """The columns, the best first; and those of them that single rows out."""
     if len(efforts) == 1:
-        return list(efforts)
+        return list(efforts), []
     hashes = ", ".join(f"hash({ident(name)})" for name in efforts)
     far = min(context.size_hint(table), SAMPLE_ROWS) // 4
     found = context.con.execute(f"""
@@ -60,7 +93,7 @@ def best_columns(context: Context, table: Relation, efforts: Mapping[str, float]
     names, repeats = list(efforts), dict.fromkeys(efforts, 1.0)
     repeats |= {names[position]: (spread + 1) / count for position, count, spread in found}
     ranked = sorted(names, key=lambda name: (efforts[name], repeats[name]))
-    return [name for name in ranked if repeats[name] <= _RARELY_SPREAD][:1] or ranked[:MOST_COLUMNS]
+    return ranked, [name for name in ranked if repeats[name] <= _RARELY_SPREAD]
 
 
 def _is_amount(kind: str) -> bool:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from lake.ducklake.connection import Connection
 from lake.incremental.refresh.temp_tables import new_table
 from lake.sql.binder import Binder
 from lake.sql.expressions import Expression
+from lake.sql.key_ranges import key_ranges, within
 from lake.sql.quoting import for_bloom_filter, literal
 
 # DuckLake prunes files and row groups by a short list of values, but not by a join.
 MOST_LISTED = 100
+_DATES_PER_VALUE = 10  # Tables tend to be in order of date, so a longer list of dates still pays.
 
 
 def key_names(width: int) -> list[str]:
@@ -27,18 +30,23 @@ class Keys:
         con.execute(
             f"create temp table {self.table} as select distinct * from ({select}) _({names})"
         )
+        most_dates = MOST_LISTED * _DATES_PER_VALUE
         [(self._count, self.has_null, kind, texts)] = con.execute(f"""
             select count(*), count({first}) < count(*), any_value(typeof({first})),
-                (select list({first}::varchar) from (from {self.table} limit {MOST_LISTED}))
+                (select list({first}::varchar) from (from {self.table} limit {most_dates}))
             from {self.table}
         """).fetchall()
-        self._listed: str | None = None
-        if self._count <= MOST_LISTED:
+        self._kind, self._listed = str(kind), None
+        if self._count <= (most_dates if kind == "DATE" else MOST_LISTED):
             values = (text for text in texts or () if text is not None)
             self._listed = ", ".join(f"{literal(text)}::{kind}" for text in values)
 
     def __len__(self) -> int:
         return int(self._count)
+
+    @cached_property
+    def _ranges(self) -> list[str]:
+        return key_ranges(self._con, self.table, self._names[0], self._kind)
 
     def only(self, positions: tuple[int, ...]) -> "Keys":
         """The values of some of the columns."""
@@ -67,8 +75,11 @@ class Keys:
         [value] = values
         if self._listed is None:
             condition = f"{value} in ({for_bloom_filter(self.table, self._names[0])})"
+            condition += "" if is_computed else f" and {within(value, self._ranges)}"
         elif not self._listed:
             condition = "false"
+        elif len(self) > MOST_LISTED:  # Too many for list_contains(), which tries each in turn.
+            condition = f"{value} in ({self._listed})"
         elif is_computed:  # DuckDB applies this inside the scan, but not `f(column) in (...)`.
             condition = f"list_contains([{self._listed}], {value})"
         else:

@@ -14,15 +14,15 @@ from lake.incremental.refresh.key_set import Filter, Keys, condition, key_names,
 from lake.incremental.refresh.row_lookup import rows_having
 from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression, conjuncts
-from lake.sql.parsing import Relation, Tree
+from lake.sql.parsing import Tree
 from lake.sql.plan import Input, Link, Operator, Query, Scan, Select, SetOperation, with_inputs
 
 
 @dataclass(frozen=True)
 class Narrower:
     context: Context
-    # To get the rows as they were, this gives each table's delta since then, if it has one.
-    undone: Callable[[Relation], str | None] = lambda table: None
+    # To get the rows as they were, this gives each scan's delta since then, if it has one.
+    undone: Callable[[Scan], str | None] = lambda scan: None
 
     def rows(self, operator: Operator, filters: Sequence[Filter]) -> str:
         """A select of exactly those rows of the operator that pass every filter."""
@@ -51,8 +51,8 @@ class Narrower:
         return f"select {names} from ({self._on_narrowed(select, sql, filters)})"
 
     def _scan(self, scan: Scan, filters: Sequence[Filter]) -> str:
-        rows = rows_having(self.context, scan.relation, filters)
-        if (delta := self.undone(scan.relation)) is None:
+        rows = rows_having(self.context, scan, filters)
+        if (delta := self.undone(scan)) is None:
             return rows
         came, went = (self._filtered(side(delta, came=c), filters) for c in (True, False))
         return without(scan.columns, f"({rows}) union all ({went})", came)

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.key_set import MOST_LISTED, Filter, Keys, condition
+from lake.incremental.refresh.row_cache import KnownRows
 from lake.incremental.refresh.temp_tables import new_table
+from lake.sql.expressions import Expression
+from lake.sql.key_ranges import within
 from lake.sql.parsing import Relation
+from lake.sql.plan import Scan
 from lake.sql.quoting import ident
 
 SAMPLE_ROWS = 16_384
@@ -13,15 +17,16 @@ _MOST_FETCHED = 50_000  # With more rows than this, they are likely to be all ov
 _LOW_PLACE = 50_000
 
 
-def rows_having(context: Context, table: Relation, filters: Sequence[Filter]) -> str:
+def rows_having(context: Context, scan: Scan, filters: Sequence[Filter]) -> str:
     """A select of the rows that pass every filter. If they are few, it reads them from memory."""
-    where = condition(context.binder, filters)
+    table, where = scan.relation, condition(context.binder, filters)
+    select = f"select {', '.join(map(ident, scan.columns))}"
     if not (filters and _has_places(context, table)):
-        return f"from {table.sql} where {where}"
-    best = _most_selective(context, table, filters)
-    if rows := _fetched(context, table, best):
-        return f"from ({rows}) where {where}"
-    return f"from {table.sql} where {_for_many_rows(context, filters, best)}"
+        return f"{select} from {table.sql} where {where}"
+    best = _on_dates(context, table, _most_selective(context, table, filters))
+    if rows := _fetched(context, scan, best):
+        return f"{select} from ({rows}) where {where}"
+    return f"{select} from {table.sql} where {_for_many_rows(context, filters, best)}"
 
 
 def located(context: Context, table: Relation, wanted: Filter) -> tuple[str, bool]:
@@ -60,8 +65,10 @@ def among_places(highest: list[int]) -> str:
     New rows are in small files, so their numbers are low, and corrected rows are few.
     """
     low = max(_LOW_PLACE, highest[-1]) if len(highest) == MOST_LISTED else -1
+    if low > _LOW_PLACE:  # They are all over the table, and a long condition is slow.
+        low = highest[0]
     places = [f"<= {low}"] * (low >= 0) + [f"= {number}" for number in highest if number > low]
-    return f"({' or '.join(f'file_row_number {each}' for each in places)})"
+    return within("file_row_number", places)
 
 
 def _has_places(context: Context, table: Relation) -> bool:
@@ -88,24 +95,40 @@ def _most_selective(context: Context, table: Relation, filters: Sequence[Filter]
     return min(parts, key=cost)
 
 
-def _fetched(context: Context, table: Relation, wanted: Filter) -> str | None:
+def _on_dates(context: Context, table: Relation, wanted: Filter) -> Filter:
+    """Turns a filter for some months, say, into one for their dates, which DuckLake prunes by."""
+    [key] = wanted.expressions
+    if key.name or [context.columns(table)[name] for (name,) in key.columns] != ["DATE"]:
+        return wanted
+    [(name,)] = key.columns
+    # In one query, DuckDB would compute the expression for every row.
+    dates = Keys(context.con, f"select {ident(name)} from {table.sql}")
+    passing = f"from {dates.table} _({ident(name)}) where {condition(context.binder, [wanted])}"
+    return Filter((Expression.column(name),), Keys(context.con, passing))
+
+
+def _fetched(context: Context, scan: Scan, wanted: Filter) -> str | None:
     """A select from memory that has the filter's rows among others, unless they are too many."""
-    con, [key] = context.con, wanted.expressions
+    con, table, [key] = context.con, scan.relation, wanted.expressions
     known = context.cache.known.get((table, key))
-    missing = Filter((key,), wanted.keys.without(known[0])) if known else wanted
+    columns = frozenset(scan.columns).union(known.columns if known else ())
+    if known and known.columns != columns:
+        known = None
+    missing = Filter((key,), wanted.keys.without(known.keys)) if known else wanted
     if known and not missing.keys:
-        return known[1]
+        return known.rows
     places = _places(context, table, missing)
     if places is None:
         return None
     name, keys = new_table(), missing.keys
     where = f"{condition(context.binder, [missing])} and {places}"
-    con.execute(f"create temp table {name} as from {table.sql} where {where}")
+    names = ", ".join(map(ident, sorted(columns)))
+    con.execute(f"create temp table {name} as select {names} from {table.sql} where {where}")
     rows = f"from {name}"
     if known:
-        keys = Keys(con, f"from {keys.table} union all from {known[0].table}")
-        rows += f" union all {known[1]}"
-    context.cache.known[table, key] = keys, rows
+        keys = Keys(con, f"from {keys.table} union all from {known.keys.table}")
+        rows += f" union all select {names} from ({known.rows})"
+    context.cache.known[table, key] = KnownRows(keys, rows, columns)
     return rows
 
 

@@ -14,9 +14,10 @@ from lake.incremental.refresh.key_set import Filter, condition
 from lake.incremental.refresh.narrowing import Narrower
 from lake.sql.binder import NotUnderstood
 from lake.sql.expressions import Expression, is_key_type
-from lake.sql.parsing import Relation, folded, walk
+from lake.sql.parsing import Relation
 from lake.sql.plan import Operator, Select, with_inputs
 from lake.sql.quoting import ident
+from lake.sql.used_columns import used_columns
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,13 @@ def stored_input(
     if not (isinstance(plan, Select) and _only_adds_windows(plan)):
         return None
     source, stored = plan.inputs[0].operator, context.columns(table)
+    used = used_columns(plan.tree, plan.inputs[0]).keys()
     names = {
         value.name[1]: own
         for own, value in plan.outputs.items()
         if value.name and stored[own] == plan.columns[own] and is_key_type(stored[own])
     }
-    if not (_columns_used(plan) <= names.keys() and all(map(plan.inside, wanted.expressions))):
+    if not (used <= names.keys() and all(map(plan.inside, wanted.expressions))):
         return None
     try:
         kinds = {name: stored[own] for name, own in names.items()}
@@ -73,15 +75,3 @@ def _only_adds_windows(select: Select) -> bool:
         or any(each["type"] != "ORDER_MODIFIER" for each in select.tree["modifiers"])
     )
     return bool(select.partition) and len(select.inputs) == 1 and not drops_or_adds_rows
-
-
-def _columns_used(select: Select) -> set[str]:
-    [source] = select.inputs
-    parts = list(walk(select.tree))
-    names = {folded(name) for part in parts for name in part.get("column_names", ())}
-    takes_whole_rows = any(
-        part.get("class") in ("STAR", "POSITIONAL_REFERENCE")
-        or list(map(folded, part.get("column_names", ()))) == [source.alias]
-        for part in parts
-    )
-    return {name for name in source.operator.columns if takes_whole_rows or name in names}

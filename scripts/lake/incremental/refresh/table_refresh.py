@@ -11,9 +11,10 @@ from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
 from lake.incremental.refresh.deltas import LARGEST_SHARE, TooManyChanges
 from lake.incremental.refresh.empty_table import make_empty
-from lake.incremental.refresh.key_choice import best_columns, usable_columns
+from lake.incremental.refresh.key_choice import best_filter, usable_columns
 from lake.incremental.refresh.key_set import Filter
 from lake.incremental.refresh.narrowing import Narrower
+from lake.incremental.refresh.row_cache import KnownRows
 from lake.incremental.refresh.row_lookup import located, shares
 from lake.incremental.refresh.split import Split
 from lake.incremental.refresh.stored_input import stored_input
@@ -22,7 +23,6 @@ from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.incremental.staleness.timeline import Level
 from lake.incremental.step import Method, Step
 from lake.sql.binder import NotUnderstood, only_if_understood
-from lake.sql.expressions import Expression
 from lake.sql.parsing import Relation
 from lake.sql.plan import Operator
 
@@ -60,7 +60,8 @@ def run(context: Context, state: NodeState, step: Step) -> str:
         if len(step.changed.expressions) == 1 and stores_exactly(context, table):
             # Its children and tests may want the same keys.
             [key] = step.changed.expressions
-            context.cache.known[table, key] = step.changed.keys, step.new
+            columns = frozenset(context.columns(table))
+            context.cache.known[table, key] = KnownRows(step.changed.keys, step.new, columns)
         return outcome
     if step.method == Method.COMPARED_ROWS:
         return patch(context, table, placed_rows(table), as_stored(context, table, sql))
@@ -115,18 +116,19 @@ def _step(context: Context, state: NodeState, *, find_keys: bool) -> Step:
             usable = usable_columns(context, changes, plan, context.columns(table))
             if not find_keys:
                 return Step(Method.CHANGED_KEYS)
-            return _keyed_step(context, changes, table, plan, best_columns(context, table, usable))
+            changed = best_filter(context, changes, table, plan, usable)
+            return _keyed_step(context, changes, table, plan, changed)
     except NotUnderstood as reason:
         return Step(_whole_method(context, state, table, reason), str(reason))
 
 
 def _keyed_step(
-    context: Context, changes: ChangedKeys, table: Relation, plan: Operator, key: list[str]
+    context: Context, changes: ChangedKeys, table: Relation, plan: Operator, changed: Filter
 ) -> Step:
-    changed = changes.filter(plan, [Expression.column(name) for name in key])
     old, new = _old_rows(context, table, changed, context.is_large(plan.scans)), new_table()
     if old is None:
-        raise TooManyChanges(f"the changes touch many of its rows, by {', '.join(key)}")
+        key = ", ".join(name for each in changed.expressions for (name,) in each.columns)
+        raise TooManyChanges(f"the changes touch many of its rows, by {key}")
     if stored := stored_input(context, changes, table, plan, changed):
         rows = stored.new_rows(context, changed, f"from {old}")
     else:

@@ -7,6 +7,7 @@ from lake.loading.faults import refuse
 from lake.loading.write import key_marks
 from lake.loading.write.comparison import Comparison, RowChanges
 from lake.sql.duplicates import may_repeat
+from lake.sql.key_ranges import key_ranges, within
 from lake.sql.quoting import for_bloom_filter, ident, literals
 
 _FEW_ROWS = 2000  # Up to this many are fetched by their row numbers.
@@ -119,9 +120,13 @@ def _fetch_stored_rows(c: Comparison) -> str:
     matching = f"semi join ({keys}) using ({c.key})"
     # Scanning the key alone, then a few row groups, is several times faster than one join.
     if c.is_lake_table and "file_row_number" not in map(str.lower, c.columns):
-        found = c.con.execute(
-            f"select file_row_number from {c.stored} {matching} limit {_FEW_ROWS + 1}"
-        ).fetchall()
+        ranges = " and ".join(
+            within(ident(name), key_ranges(c.con, c.incoming, ident(name), c.columns[name]))
+            for name in c.table.key
+        )
+        found = c.con.execute(f"""
+            select file_row_number from {c.stored} {matching} where {ranges} limit {_FEW_ROWS + 1}
+        """).fetchall()
         if len(found) <= _FEW_ROWS:
             numbers = literals(sorted({number for (number,) in found}))
             near = f"file_row_number in ({numbers})" if found else "false"
