@@ -125,11 +125,14 @@ def _step(context: Context, state: NodeState, *, find_keys: bool) -> Step:
 def _keyed_step(
     context: Context, changes: ChangedKeys, table: Relation, plan: Operator, changed: Filter
 ) -> Step:
-    old, new = _old_rows(context, table, changed, context.is_large(plan.scans)), new_table()
+    stored = stored_input(context, changes, table, plan, changed)
+    # With a stored input, most of the rows to replace need no join.
+    share = LARGEST_SHARE * (2 if stored else 1) if context.is_large(plan.scans) else None
+    old, new = _old_rows(context, table, changed, share), new_table()
     if old is None:
         key = ", ".join(name for each in changed.expressions for (name,) in each.columns)
         raise TooManyChanges(f"the changes touch many of its rows, by {key}")
-    if stored := stored_input(context, changes, table, plan, changed):
+    if stored:
         rows = stored.new_rows(context, changed, f"from {old}")
     else:
         rows = Narrower(context).rows(plan, [changed])
@@ -137,15 +140,17 @@ def _keyed_step(
     return _KeyedStep(Method.CHANGED_KEYS, changed=changed, old=f"from {old}", new=f"from {new}")
 
 
-def _old_rows(context: Context, table: Relation, changed: Filter, is_costly: bool) -> str | None:
+def _old_rows(
+    context: Context, table: Relation, changed: Filter, largest_share: float | None
+) -> str | None:
     """A temporary table of the rows to replace. None if they are too many to be worth it."""
     name, (where, are_few) = new_table(), located(context, table, changed)
     rows, most = placed_rows(table, where), None
-    if is_costly and not are_few:
+    if largest_share and not are_few:
         # The sample is quick, but it misses changes that spare the table's first rows.
-        if shares(context, table, [changed])[0] > LARGEST_SHARE:
+        if shares(context, table, [changed])[0] > largest_share:
             return None
-        most = int(context.size_hint(table) * LARGEST_SHARE) + 1
+        most = int(context.size_hint(table) * largest_share) + 1
         rows += f" limit {most}"
     [(count,)] = context.con.execute(f"create temp table {name} as {rows}").fetchall()
     return None if count == most else name
