@@ -14,6 +14,9 @@ from lake.history.shapes import Relation
 from lake.sql.quoting import literals
 
 PLACE = "_lake_file, _lake_row"
+# One bit for each row, 64 to a block, so that no join needs a hash table of every row.
+_BLOCK, _BIT = "_lake_row >> 6", "(1::ubigint << (_lake_row & 63)::ubigint)"
+_FEW_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -80,31 +83,46 @@ def placed(version: Version, paths: list[str] | None) -> str:
     return f"(select *, {place} from {version.sql} {where})"
 
 
-def rows_only_in(con: Connection, name: str, one: Version, other: Version, paths: list[str]) -> str:
-    """Makes a temporary table of the `placed` rows that `other` does not read, and names it."""
-    paths = as_scanned(con, paths, one, other)
-    if not any(
-        con.execute(f"from {placed(each, paths)} limit 1").fetchall() for each in (one, other)
-    ):
-        raise no_match(one.relation, paths[0])
+def unshared_rows(con: Connection, old: Version, new: Version, paths: list[str]) -> list[str]:
+    """Two temporary tables of `placed` rows: those that only `old` reads, and only `new`."""
+    paths = as_scanned(con, paths, old, new)
     # A number for each file joins faster than its path, and in far less memory.
     number = f"try_cast(_lake_file as enum({literals(dict.fromkeys(paths))}))"
-    # One bit for each row, 64 to a block, so that no join needs a hash table of every row.
-    block, bit = "_lake_row >> 6", "(1::ubigint << (_lake_row & 63)::ubigint)"
-    ours, theirs = (
-        f"(select {number} as file, {block} as block, bit_or({bit}) as bits "
+    before, after = (
+        f"(select {number} as file, {_BLOCK} as block, bit_or({_BIT}) as bits "
         f"from {placed(each, paths)} group by all)"
-        for each in (one, other)
+        for each in (old, new)
     )
+    [(blocks,)] = con.execute(f"""
+        create or replace temp table _lake_blocks as
+        select file, block, coalesce(old.bits, 0) & ~coalesce(new.bits, 0) as lost,
+            coalesce(new.bits, 0) & ~coalesce(old.bits, 0) as gained
+        from {before} as old full join {after} as new using (file, block)
+    """).fetchall()
+    if not blocks:
+        raise no_match(old.relation, paths[0])
+    return [_marked(con, old, "lost", number), _marked(con, new, "gained", number)]
+
+
+def _marked(con: Connection, version: Version, bits: str, number: str) -> str:
+    """Keeps the rows whose bit is set in that column of `_lake_blocks`."""
+    blocks = f"(select file, block, {bits} as bits from temp._lake_blocks where {bits} != 0)"
+    [(paths, count)] = con.execute(
+        f"select list(distinct file::varchar), sum(bit_count(bits)) from {blocks}"
+    ).fetchall()
+    rows = placed(version, paths) if count else f"(from {placed(version, None)} limit 0)"
+    if count and count <= _FEW_ROWS:  # DuckLake skips the row groups that have none of a list.
+        found = con.execute(f"""
+            select distinct _lake_row
+            from (select bits, block * 64 + unnest(range(64)) as _lake_row from {blocks})
+            where bits & {_BIT} != 0
+        """).fetchall()
+        rows = f"(from {rows} where _lake_row in ({literals(row for (row,) in found)}))"
     con.execute(f"""
-        create or replace temp table {name} as
+        create or replace temp table _lake_{bits} as
         select found.*
-        from (select * replace ({number} as _lake_file) from {placed(one, paths)}) as found
-        join (
-            select file, block, ours.bits & ~coalesce(theirs.bits, 0) as unshared
-            from {ours} as ours left join {theirs} as theirs using (file, block)
-            where unshared != 0
-        ) as blocks on _lake_file = blocks.file and {block} = blocks.block
-        where blocks.unshared & {bit} != 0
+        from (select * replace ({number} as _lake_file) from {rows}) as found
+        join {blocks} as blocks on _lake_file = blocks.file and {_BLOCK} = blocks.block
+        where blocks.bits & {_BIT} != 0
     """)
-    return f"temp.main.{name}"
+    return f"temp.main._lake_{bits}"

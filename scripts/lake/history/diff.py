@@ -195,10 +195,7 @@ class _Differ:
         sides = [self._stored("_lake_before", old), self._stored("_lake_after", new)]
         result.rows_before, result.rows_after = (count_rows(self.con, side) for side in sides)
         if paths and deltas.has_places(old.relation):
-            sides = [
-                deltas.rows_only_in(self.con, "_lake_before", old, new, paths),
-                deltas.rows_only_in(self.con, "_lake_after", new, old, paths),
-            ]
+            sides = deltas.unshared_rows(self.con, old, new, paths)
         key = self._key(result, old.relation, shared, sides)
         rows = compare(self.con, sides[0], sides[1], shared, key, self.options.samples)
         result.rows = rows

@@ -97,8 +97,7 @@ def _stage_difference(
     names = [ident(column.name) for column in columns_of(con, old.sql)]
     table = new.relation.sql(new.alias)
     if by_place := paths is not None and deltas.has_places(old.relation):
-        lost = deltas.rows_only_in(con, "_lake_lost", old, new, paths or [])
-        gained = deltas.rows_only_in(con, "_lake_gained", new, old, paths or [])
+        lost, gained = deltas.unshared_rows(con, old, new, paths or [])
     else:
         lost, gained = f"(from {old.sql})", f"(from {new.sql})"
     differing = f"{staged}_differing"

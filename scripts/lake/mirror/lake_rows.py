@@ -64,7 +64,7 @@ class LakeRows:
         if paths == []:
             return []
         if paths and deltas.has_places(new.relation):
-            return self._lost_and_gained(old, new, paths, self.mirrored)
+            return deltas.unshared_rows(self.con, old, new, paths)
         sent = made.checksum
         try:
             if mirror_columns(self.con, old.sql) != mirror_columns(self.con, new.sql):
@@ -74,16 +74,6 @@ class LakeRows:
             return None
         # A view that reads the clock or a file may not give again the rows that it gave then.
         return [before, self.all_of(new, made)] if made.checksum == sent else None
-
-    def _lost_and_gained(
-        self, old: Version, new: Version, paths: list[str], since: int
-    ) -> list[str]:
-        lost = deltas.rows_only_in(self.con, "_lake_lost", old, new, paths)
-        # A large old file that lost a few rows cannot have gained any, and need not be read again.
-        newer = {file.path for file in self._files if file.newest > since}
-        if paths := [path for path in paths if path in newer]:
-            return [lost, deltas.rows_only_in(self.con, "_lake_gained", new, old, paths)]
-        return [lost, f"(from {lost} limit 0)"]
 
     def _relations(self, snapshot: int) -> dict[tuple[str, str], Relation]:
         found = shape_at(self.con, self.lake, snapshot).relations
