@@ -38,7 +38,7 @@ def patch(
     context: Context, table: Relation, old: str, new: str, *, is_in_memory: bool = False
 ) -> str:
     """Replaces the `placed_rows` of `old` by `new`, which is `as_stored`, and says how many."""
-    con, name = context.con, new_table()
+    con, name, size = context.con, new_table(), context.size_hint(table)
     values = exact_values(context.columns(table))
     named = ", ".join(f"{value} as _lake_value_{n}" for n, value in enumerate(values))
     same_row = " and ".join(
@@ -74,6 +74,7 @@ def patch(
         context.wrote(
             table, Level.ROWS, delta if is_exact else _read_back(context, table, delta, added)
         )
+        context.cache.sizes[table] = size + added - removed
     return f"+{added} -{removed} rows"
 
 

@@ -37,13 +37,12 @@ class Context:
         return self._columns[relation]
 
     def size_hint(self, relation: Relation) -> int:
-        """A table's rows; for a view, those of the largest table under it."""
+        """About how many rows a table has; for a view, those of the largest table under it."""
         if self.nodes.view(relation):
             reads = (read for read in self.nodes.makers[relation].reads if read.database)
             return max(map(self.size_hint, reads), default=0)
         if relation not in self.cache.sizes:
-            [(count,)] = self.con.execute(f"select count(*) from {relation.sql}").fetchall()
-            self.cache.sizes[relation] = count
+            self.cache.sizes[relation] = self.changes.size_hint(relation)
         return self.cache.sizes[relation]
 
     def is_large(self, relations: Iterable[Relation], times: int = 1) -> bool:

@@ -97,11 +97,11 @@ def merge_key(context: Context, table: Relation, since: NodeState | None) -> str
 def _feed(context: Context, table: Relation, since: NodeState, first: int, last: int) -> str | None:
     """DuckLake's change feed in a temporary table, since reading deletions is slow."""
     con, name, columns = context.con, new_table(), context.columns(table)
-    size = context.size_hint(table)
+    [(before, size)] = con.execute(f"""
+        select (select count(*) from {table.sql} at (version => {first - 1})),
+            (select count(*) from {table.sql})
+    """).fetchall()
     most = int(size * LARGEST_SHARE) if context.is_large([table]) else None
-    [(before,)] = con.execute(
-        f"select count(*) from {table.sql} at (version => {first - 1})"
-    ).fetchall()
     if most is not None and abs(size - before) >= most:
         return None
     came, went = (

@@ -47,6 +47,13 @@ class LakeChanges:
         is_untouched = relation in self.existing and relation not in self.written
         return is_untouched and not self.was_view(relation)
 
+    def size_hint(self, table: Relation) -> int:
+        """About how many rows it has now."""
+        if self.is_committed(table):
+            return self._timelines[table.database].size_hint(table)
+        [(count,)] = self._link.con.execute(f"select count(*) from {table.sql}").fetchall()
+        return int(count)
+
     def since(self, relation: Relation, reader: NodeState, *, is_built: bool) -> RelationChange:
         """What was committed to a relation after `reader` last ran. `is_built` if dbt builds it."""
         mark = reader.marks.get(relation.database)

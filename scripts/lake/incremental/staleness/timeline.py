@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
@@ -43,7 +44,7 @@ class Timeline:
 
     def __init__(self, con: Connection, lake: Lake, oldest: int | None) -> None:
         self.head = head = current_snapshot(con, lake)
-        live = "{0}.begin_snapshot <= {1} and coalesce({0}.end_snapshot > {1}, true)"
+        self._con, self._lake = con, lake
         # Its own cursor, so that a long run does not hold a second transaction on the catalog.
         with con.cursor() as catalog:
             snapshots = catalog.execute(f"""
@@ -64,7 +65,7 @@ class Timeline:
                     from {metadata(lake, "view")}
                 ) as objects
                 join {metadata(lake, "schema")} as schemas using (schema_id)
-                where {live.format("objects", head)} and {live.format("schemas", head)}
+                where {self._is_live("objects")} and {self._is_live("schemas")}
             """).fetchall()
         self._snapshots = {
             number: _Snapshot(
@@ -86,6 +87,26 @@ class Timeline:
 
     def is_view(self, relation: Relation) -> bool:
         return self.relations[relation][2]
+
+    def size_hint(self, table: Relation) -> int:
+        return self._sizes.get(self.relations[table][0], 0)
+
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        """By table id. One query for all is much quicker than `count(*)` on each."""
+        with self._con.cursor() as catalog:
+            found = catalog.execute(f"""
+                select data.table_id, sum(record_count - coalesce(delete_count, 0))
+                from {metadata(self._lake, "data_file")} as data
+                left join {metadata(self._lake, "delete_file")} as deletes
+                    on deletes.data_file_id = data.data_file_id and {self._is_live("deletes")}
+                where {self._is_live("data")} group by 1
+            """)
+            return dict(found.fetchall())
+
+    def _is_live(self, row: str) -> str:
+        has_not_ended = f"coalesce({row}.end_snapshot > {self.head}, true)"
+        return f"{row}.begin_snapshot <= {self.head} and {has_not_ended}"
 
     def since(
         self, relation: Relation, mark: Mark, run: str, *, written_by_run: bool
