@@ -130,6 +130,9 @@ def _run_as(settings: Settings, target: str, request: Request, *args: str) -> bo
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
     try:
+        from lake.ducklake.connection import prepare_databases
+
+        prepare_databases(settings, 1)  # Importing dbt leaves every other core idle.
         from lake.dbt.command import requesting
 
         with requesting(request):

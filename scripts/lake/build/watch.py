@@ -13,7 +13,7 @@ from pathlib import Path
 import watchfiles
 
 from lake.build.command import build
-from lake.ducklake.connection import open_lakes
+from lake.ducklake.connection import open_lakes, prepare_databases
 from lake.errors import LakeError, describe, is_expected
 from lake.history.diff import Diff, Options, diff_sandbox
 from lake.incremental.run.plan import SUFFIXES
@@ -69,6 +69,7 @@ def watch(
             with _only_problems_logged(settings):
                 if diff := _diff(settings, target, models):
                     on_diff(diff)
+        prepare_databases(settings, 2)  # for the next build, and its diff
 
 
 def _saves(settings: Settings, stop: threading.Event) -> Iterator[set[Path]]:
@@ -114,7 +115,7 @@ def _diff(settings: Settings, target: str, names: Sequence[str]) -> Diff | None:
             if each.in_project and not each.borrowed and each.node_id.startswith("model.")
             if not names or each.node_id.split(".")[2] in names
         ]
-    return diff_sandbox(settings, target, Options(tables, samples=0)) if tables else None
+        return diff_sandbox(con, settings, target, Options(tables, samples=0)) if tables else None
 
 
 @contextmanager

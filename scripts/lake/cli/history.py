@@ -131,12 +131,14 @@ def diff(
       lake diff 41 43 --table fct_orders
       lake diff --target ci --format markdown
     """
+    from lake.ducklake.connection import open_lakes
     from lake.history.diff import Options, diff_sandbox, diff_snapshots
 
     settings = load_settings()
     options = Options(tables, [name.strip() for each in key for name in each.split(",")], samples)
     if target != "prod" and start is None:
-        print_diff(diff_sandbox(settings, target, options), style)
+        with open_lakes(settings, target) as con:
+            print_diff(diff_sandbox(con, settings, target, options), style)
     else:
         print_diff(diff_snapshots(settings, target, start, end, options), style)
 

@@ -19,6 +19,7 @@ from lake.dbt.request import Request
 from lake.dbt.run import BUILDS, Run
 from lake.dbt.sources import Sources
 from lake.dbt.template_cache import TemplateCache
+from lake.ducklake.connection import new_database
 from lake.ducklake.locks import held_turn, writer_turn
 from lake.errors import LakeError
 from lake.incremental.link import Link
@@ -125,7 +126,7 @@ class _Command:
             Plugin.observer = self.observer
             stack.callback(setattr, Plugin, "observer", None)
             adapter = get_adapter(task.config)
-            with adapter.connection_named("master"):
+            with adapter.connection_named("master"), patches.connecting_with(new_database):
                 adapter.connections.get_thread_connection().handle  # noqa: B018 - it opens lazily
             stack.callback(link.con.close)
             yield

@@ -12,9 +12,12 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Set
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any, Protocol
 
+import duckdb
 import jinja2
+from dbt.adapters.duckdb import environments
 from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt.context.macros import MacroNamespace
 from dbt.context.manifest import ManifestContext
@@ -128,6 +131,18 @@ def around_tasks(
         _wrapped(BaseRunner, "run_with_hooks", node),
         _wrapped(DuckDBAdapter, "warn_once", warn),
     ):
+        yield
+
+
+@contextmanager
+def connecting_with(new_database: Callable[[], Any]) -> Iterator[None]:
+    """Gives dbt-duckdb that database, unless the profile asks for a file or for options."""
+
+    def connect(path: str = ":memory:", **options: Any) -> Any:
+        is_plain = path == ":memory:" and not any(options.values())
+        return new_database() if is_plain else duckdb.connect(path, **options)
+
+    with _replaced(environments, "duckdb", SimpleNamespace(connect=connect)):
         yield
 
 

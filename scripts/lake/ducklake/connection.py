@@ -4,6 +4,7 @@ import math
 import tempfile
 import uuid
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,13 +22,33 @@ from lake.sql.quoting import Value, literal
 __all__ = ["Connection", "attach", "configure", "enable_s3", "new_connection", "open_lakes"]
 
 _SMALL_FILE_BYTES = 1_000_000
+_spares: list[Future[Connection]] = []
 
 
 def new_connection(settings: Settings) -> Connection:
     """A configured connection with no lake attached."""
-    con = duckdb.connect()
+    con = new_database()
     configure(con, settings)
     return con
+
+
+def new_database() -> Connection:
+    """An empty database in memory, still to be configured."""
+    return _spares.pop(0).result() if _spares else duckdb.connect()
+
+
+def prepare_databases(settings: Settings, count: int) -> None:
+    """Loads the extensions of the next few databases in the background. Each takes 0.1 s."""
+
+    def prepare() -> Connection:
+        con = duckdb.connect()
+        for name in ("ducklake", *catalog_of(settings).extensions):
+            load_extension(con, name)
+        return con
+
+    pool = ThreadPoolExecutor(1)
+    _spares.extend(pool.submit(prepare) for _ in range(count - len(_spares)))
+    pool.shutdown(wait=False)
 
 
 def open_lakes(

@@ -83,10 +83,10 @@ def diff_snapshots(
         return Diff(f"snapshot {first.id}", f"snapshot {last.id}", differ.all(pairs))
 
 
-def diff_sandbox(settings: Settings, target: str, options: Options) -> Diff:
-    """A sandbox holds only what was built there, so what it lacks does not count as removed."""
+def diff_sandbox(con: Connection, settings: Settings, target: str, options: Options) -> Diff:
+    """`con` is from `open_lakes`. What was not built in the sandbox does not count as removed."""
     lake, prod = settings.lake_for(target), settings.prod
-    with open_lakes(settings, target) as con, reading(con, *_attached(con, prod, lake)):
+    with reading(con, *_attached(con, prod, lake)):
         published, built = (
             list(shape_at(con, each, current_snapshot(con, each)).relations.values())
             if is_attached(con, each)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 
 import duckdb
 
@@ -102,7 +102,7 @@ class Binder:
 
     @cached_property
     def _aggregates(self) -> set[str]:
-        return self._with_macros({name for name, macro in self._functions if macro is None})
+        return self._with_macros({name for name, macro in _functions() if macro is None})
 
     @cached_property
     def _row_makers(self) -> set[str]:
@@ -112,19 +112,20 @@ class Binder:
         """Some of DuckDB's functions are macros that call others, as geomean() calls avg()."""
         callers = {
             name
-            for name, macro in self._functions
+            for name, macro in _functions()
             if macro and names & set(_CALL.findall(macro.lower()))
         }
         return names if callers <= names else self._with_macros(names | callers)
 
-    @cached_property
-    def _functions(self) -> list[tuple[str, str | None]]:
-        # A database with nothing attached, or DuckDB would look for macros in every lake's schemas.
-        with duckdb.connect() as con:
-            return con.execute("""
-                select distinct function_name, macro_definition from duckdb_functions()
-                where function_type in ('aggregate', 'macro')
-            """).fetchall()
+
+@cache
+def _functions() -> list[tuple[str, str | None]]:
+    # A database with nothing attached, or DuckDB would look for macros in every lake's schemas.
+    with duckdb.connect() as con:
+        return con.execute("""
+            select distinct function_name, macro_definition from duckdb_functions()
+            where function_type in ('aggregate', 'macro')
+        """).fetchall()
 
 
 def _called(tree: object) -> set[str]:

@@ -5,6 +5,7 @@ from lake_states import change, contents, write
 
 from lake.ducklake import stages
 from lake.ducklake.commit import Kind
+from lake.ducklake.connection import open_lakes
 from lake.errors import LakeError
 from lake.history.diff import Options, diff_sandbox, diff_snapshots
 from lake.history.log import history
@@ -148,7 +149,8 @@ def test_a_sandbox_is_matched_by_name_and_lacks_nothing(project):
         create table same as select 1 as id; create table fresh as select 1 as id""",
         target="ci",
     )
-    found = diff_sandbox(project.settings, "ci", Options())
+    with open_lakes(project.settings, "ci") as con:
+        found = diff_sandbox(con, project.settings, "ci", Options())
     assert {table.table: table.status for table in found.tables} == {
         "ci_local.fresh": "added",
         "marts.m": "changed",
