@@ -13,6 +13,7 @@ from lake.sql.quoting import ident, literal
 from project_data import deliveries
 
 _PROJECTS = Path(__file__).parent / "projects"
+_LEAVES = {"wholesale": "daily_sales.sql", "retail": "dim_stores.sql", "web": "daily_funnel.sql"}
 
 
 def compare(work: Path, cache: Path, name: str, rows: int) -> Iterator[Row]:
@@ -33,9 +34,7 @@ def compare(work: Path, cache: Path, name: str, rows: int) -> Iterator[Row]:
     ours.lake("build", "--target", "prod")
     yield f"{name}: one row changes in each of two dimensions", ours.deliver(dimensions), baseline
     apart(_check, ours, usual, [file.stem for file in models.glob("marts/*.sql")])
-    leaf = (
-        ours.folder / "models/marts" / {"retail": "dim_stores.sql", "web": "daily_funnel.sql"}[name]
-    )
+    leaf = ours.folder / "models/marts" / _LEAVES[name]
     leaf.write_text(f"select *, 1 as edited from (\n{leaf.read_text()})\n")
     yield f"{name}: first edit of a leaf model in a new sandbox", ours.lake("build"), None
 

@@ -16,6 +16,7 @@ _DAY_SHARE = 0.0005
 _CORRECTIONS = 5
 _SALES_AT_SCALE_1 = 2_880_404
 _DAYS_IN_TPCDS = 1826
+_TPCH_LINES_AT_SCALE_1 = 6_000_000
 
 
 def retail(con: Connection, rows: int) -> Deliveries:
@@ -82,6 +83,49 @@ def retail(con: Connection, rows: int) -> Deliveries:
     return found
 
 
+def wholesale(con: Connection, rows: int) -> Deliveries:
+    """TPC-H's orders. A day's are copies of earlier ones, with later dates and higher keys."""
+    load_extension(con, "tpch")
+    con.execute(f"call dbgen(sf = {rows / _TPCH_LINES_AT_SCALE_1})")
+    [(count, highest)] = con.execute("select count(*), max(o_orderkey) from orders").fetchall()
+    per_day = max(1, int(count * _DAY_SHARE))
+    con.execute(f"""
+        create table copied as
+        select key, key + {highest} as new_key, (n // {per_day} + 1)::int as day,
+            (date '1998-08-02' + day - o_orderdate)::int as later
+        from (select *, o_orderkey as key, row_number() over (order by key) - 1 as n from orders)
+        where day <= {DAYS}
+    """)
+    found = {
+        "history": {
+            **{name: f"from {name}" for name in ("lineitem", "orders", "customer", "part")},
+            "supplier": "select s_suppkey, s_name, s_nationkey from supplier",
+            "nation": "select n_nationkey, n_name from nation",
+        },
+        "dimensions": {
+            "customer": "select * replace (7 as c_nationkey) from customer where c_custkey = 43",
+            "part": "select * replace ('Brand#11' as p_brand) from part where p_partkey = 43",
+        },
+    }
+    dates = ", ".join(f"l_{d}date + later as l_{d}date" for d in ("ship", "commit", "receipt"))
+    for day in range(1, DAYS + 1):
+        # TPC-H uses the first 8 of each 32 keys.
+        old = f"select hash({day}, range) % {highest} // 32 * 32 + 1 from range({_CORRECTIONS})"
+        found[f"day_{day}"] = {
+            "orders": f"""
+                select orders.* replace (new_key as o_orderkey, o_orderdate + later as o_orderdate)
+                from orders join copied on o_orderkey = key where day = {day}
+                union all
+                select * replace ('P' as o_orderstatus) from orders where o_orderkey in ({old})""",
+            "lineitem": f"""
+                select lineitem.* replace (new_key as l_orderkey, {dates})
+                from lineitem join copied on l_orderkey = key where day = {day}
+                union all
+                select * replace (0.15 as l_discount) from lineitem where l_orderkey in ({old})""",
+        }
+    return found
+
+
 def web(con: Connection, rows: int) -> Deliveries:
     """Page views and purchases in time order, in visits of eight events, with random text ids."""
     users, per_day = max(100, rows // 50), max(8, int(rows * _DAY_SHARE))
@@ -128,7 +172,9 @@ def web(con: Connection, rows: int) -> Deliveries:
     return found
 
 
-PROJECTS: dict[str, Callable[[Connection, int], Deliveries]] = {"retail": retail, "web": web}
+PROJECTS: dict[str, Callable[[Connection, int], Deliveries]] = {
+    each.__name__: each for each in (wholesale, retail, web)
+}
 
 
 def deliveries(cache: Path, project: str, rows: int) -> list[Path]:

@@ -98,6 +98,10 @@ def unsplit(bench: Bench) -> Iterator[Row]:
     ours.lake("build", "--target", "prod", "--verify")
 
 
+def wholesale(bench: Bench) -> Iterator[Row]:
+    return plain_projects.compare(bench.work, bench.cache, "wholesale", bench.orders * 18 // 10)
+
+
 def retail(bench: Bench) -> Iterator[Row]:
     return plain_projects.compare(bench.work, bench.cache, "retail", bench.orders * 18 // 10)
 
@@ -171,7 +175,10 @@ def files(bench: Bench) -> Iterator[Row]:
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     case.__name__: case
-    for case in (headline, unsplit, retail, web, many, tenth, year, start, limited, ageing, files)
+    for case in (
+        *(headline, unsplit, wholesale, retail, web, many),
+        *(tenth, year, start, limited, ageing, files),
+    )
 }
 
 
