@@ -66,7 +66,7 @@ def propose(
 def _without_traps(con: Connection, batch: Batch) -> Batch:
     """Springs the traps once, so that the survey's many queries need not carry them."""
     con.execute(f"select count(*) from {good_rows(batch)}").fetchall()
-    layout = replace(batch.layout, trap="false")
+    layout = replace(batch.layout, trap="false", multiline_trap="false")
     return replace(batch, files=tuple(replace(each, layout=layout) for each in batch.files))
 
 

@@ -32,6 +32,7 @@ class Layout:
     newline: str = "\n"  # Not passed to DuckDB, which reads no rows if it is told CRLF.
     quote: str = '"'
     trap: str = "false"  # a SQL condition on the fields, for rows that need a closer look
+    multiline_trap: str = "false"  # another, which only a field with a line end can meet
     # The columns that the format does not hold as text, each with its type, if it has just one.
     typed: tuple[tuple[str, str], ...] = ()
     selects: tuple[str, ...] = ()  # Parquet's fields as text
@@ -85,7 +86,9 @@ def text_rows(batch: Sequence[Opened], *, parallel: bool = True, strict: bool = 
         has_value = " or ".join([*values, "f0 >= '!'"])
         rows = f"""
             select 0 as file_index, * from {layout.view}
-            where case when {layout.trap} then {NOT_CLEAN} when {has_value} then true
+            where case when {layout.trap} then {NOT_CLEAN}
+                when case when has_line_ends then {layout.multiline_trap} end then {NOT_CLEAN}
+                when {has_value} then true
                 else not {_is_blank([f"f{at}" for at in range(layout.least)])} end"""
     elif layout.reader == "parquet":
         fields = ", ".join(f"{select} as f{at}" for at, select in enumerate(layout.selects))
@@ -120,7 +123,8 @@ def _csv_rows(files: str, layout: Layout, parallel: bool, strict: bool) -> str:
     # column is empty. So it gets one field more than a row may have, and pads with null.
     names = [f"f{at}" for at in range(len(layout.fields) + 1)]
     unnamed = [names[at] for at, name in enumerate(layout.fields) if name is None]
-    misshapen = f"{names[layout.least - 1]} is null or {names[-1]} is not null or {layout.trap}"
+    misshapen = f"{names[layout.least - 1]} is null or {names[-1]} is not null"
+    misshapen += f" or {layout.trap} or {layout.multiline_trap}"
     if unnamed:
         misshapen += f" or not {_is_blank(unnamed)}"
     flag = "" if strict else f", {misshapen} as misshapen"

@@ -33,7 +33,8 @@ class Blocks:
     """The rows of a UTF-8 file after its first line.
 
     The fields are `f0`, `f1`..., as text. Those with a decoder also have a column such as `u0`,
-    which takes the values in the usual spelling.
+    which takes the values in the usual spelling. `has_line_ends` is false for a whole block in
+    which no field has one.
     """
 
     path: Path
@@ -62,7 +63,8 @@ class Blocks:
 
     @property
     def _schema(self) -> pa.Schema:
-        return pa.schema(self._texts | {f"u{at}": each.kind for at, each in self.decoders.items()})
+        decoded = {f"u{at}": each.kind for at, each in self.decoders.items()}
+        return pa.schema(self._texts | decoded | {"has_line_ends": pa.bool_()})
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -113,16 +115,23 @@ class Blocks:
             ),
             csv.ConvertOptions(column_types=self._texts, check_utf8=not block.isascii()),
         )
-        return [self._decoded(batch.columns) for batch in table.to_batches()]
+        return [self._decoded(batch.columns, has_quotes) for batch in table.to_batches()]
 
     def _skip_if_blank(self, row: csv.InvalidRow) -> str:
         return "error" if row.text.strip(BLANK + self.delimiter) else "skip"
 
-    def _decoded(self, columns: list[pa.Array]) -> pa.RecordBatch:
+    def _decoded(self, columns: list[pa.Array], has_quotes: bool) -> pa.RecordBatch:
         for at, decoder in self.decoders.items():
             columns[at], values = decoder.split(columns[at])
             columns.append(values)
+        has_line_ends = has_quotes and any(map(_has_line_end, columns[: self.width]))
+        columns.append(pa.repeat(has_line_ends, len(columns[0])))
         return pa.record_batch(columns, schema=self._schema)
+
+
+def _has_line_end(text: pa.Array) -> bool:
+    characters = text.null_count < len(text) and text.buffers()[2]
+    return bool(characters and (np.frombuffer(characters, np.uint8) == ord("\n")).any())
 
 
 def _count_quotes(block: bytes) -> int:

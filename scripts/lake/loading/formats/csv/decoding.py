@@ -1,4 +1,4 @@
-"""Turns a block's column of plain numbers or UUIDs into values, several times faster than SQL.
+"""Turns a block's column of plain numbers, times or UUIDs into values, much faster than SQL.
 
 A column is decoded whole or not at all. If one value is unusual, the column stays text for that
 block, and the SQL in `lake.loading.check` reads it. So this must never accept what that refuses.
@@ -19,6 +19,7 @@ from lake.loading.declare.tables import Column
 _MINUS, _DOT, _ZERO, _NINE = b"-.09"
 _INT64_DIGITS = 18
 _POWERS = 10 ** np.arange(_INT64_DIGITS + 1)
+_MOMENT_LENGTH = 19
 _UUID_LENGTH = 36
 _UUID_GROUPS = np.dtype(
     {
@@ -49,6 +50,11 @@ class _Texts:
         buffers = [self._validity, *map(pa.py_buffer, parts)]
         return pa.Array.from_buffers(kind, self.count, buffers, self.count - self.filled)
 
+    def firsts(self) -> NDArray[np.uint8]:
+        """The first character of each value that has one."""
+        found: NDArray[np.uint8] = self.characters[(self.ends - self.lengths)[self.is_filled]]
+        return found
+
     def parsed(self, kind: pa.DataType, characters: NDArray[np.uint8]) -> pa.Array:
         return self.array(pa.string(), self._offsets, characters).cast(kind)
 
@@ -72,6 +78,12 @@ def decoder_for(column: Column, delimiter: str) -> Decoder | None:
         return None
     if data_type == "uuid":
         return Decoder(pa.uuid(), _uuids)
+    if data_type in ("date", *types.TIMESTAMPS):
+        if column.spelling.date_format or column.spelling.timestamp_format:
+            return None
+        if data_type == "date":
+            return Decoder(pa.date32(), _dates)
+        return Decoder(pa.timestamp("us", "UTC" if data_type == "timestamptz" else None), _moments)
     if data_type in types.INTEGERS:
         kind = pa.from_numpy_dtype(np.min_scalar_type(max(types.INTEGERS[data_type], key=abs)))
         return Decoder(kind, partial(_integers, column))
@@ -140,6 +152,21 @@ def _places(texts: _Texts, is_dot: NDArray[np.bool_], allowed: Sequence[int]) ->
             break
     _require(np.count_nonzero(places) == dots)
     return places
+
+
+def _dates(texts: _Texts, kind: pa.DataType) -> pa.Array:
+    """Arrow reads only 2026-03-02. Years before 1000 are rare, and are left to SQL."""
+    _require(texts.filled and texts.firsts().min() > _ZERO)
+    return texts.parsed(kind, texts.characters)
+
+
+def _moments(texts: _Texts, kind: pa.DataType) -> pa.Array:
+    """2026-03-02 14:30:00, with any fraction. Either every value ends in Z, or none has a zone."""
+    _require(texts.filled and texts.lengths[texts.is_filled].min() >= _MOMENT_LENGTH)
+    lasts = texts.characters[texts.ends[texts.is_filled] - 1]
+    zone = "UTC" if (lasts == ord("Z")).all() else None
+    _require(zone or lasts.min() >= _ZERO)
+    return _dates(texts, pa.timestamp("us", zone)).view(kind)
 
 
 def _uuids(texts: _Texts, kind: pa.DataType) -> pa.Array:

@@ -40,10 +40,11 @@ def open_quickly(opener: Opener, delivery: Delivery) -> Opened:
             copy.write(split.delimiter.join("x" * len(header.fields)) + header.newline)
             lines = enumerate(text.lines(header.last_line + 1), header.last_line + 1)
             copy.writelines(line for at, line in lines if at not in extra)
-    traps = ["false" if is_searched else extra_rows.trap(text.table, header)]
-    traps += hidden_rows.traps(text.table, header)
-    layout = Layout("csv", header.fields, split.delimiter, header.newline, split.quote)
-    layout = replace(layout, trap=" or ".join(traps))
+    layout = replace(
+        Layout("csv", header.fields, split.delimiter, header.newline, split.quote),
+        trap="false" if is_searched else extra_rows.trap(text.table, header),
+        multiline_trap=" or ".join(hidden_rows.traps(text.table, header)) or "false",
+    )
     if opener.is_worth_rushing(delivery) and (in_blocks := _in_blocks(opener, path, layout)):
         layout = in_blocks
     elif _would_be_misread(path, header.newline):
