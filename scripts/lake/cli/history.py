@@ -95,7 +95,8 @@ def _as_object(entry: "Entry") -> dict[str, object]:
         "tables": entry.tables,
         "files": entry.files,
     }
-    return own | {name: value for name, value in snapshot.commit.details.items() if name not in own}
+    hidden = {*own, "places"}
+    return own | {k: value for k, value in snapshot.commit.details.items() if k not in hidden}
 
 
 @main.command()

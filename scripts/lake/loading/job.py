@@ -32,6 +32,8 @@ from lake.loading.write.unmarked import missing_marks
 from lake.settings import Lake, Settings
 from lake.text import counted
 
+_MOST_PLACES = 200
+
 
 @dataclass
 class Job:
@@ -136,7 +138,8 @@ class Job:
         if not any(each.deliveries or each.notices or each.choice.moves for each in landings):
             return [[] for _ in landings]
         stamp = self.stamp
-        note = Commit(Kind.LOAD, _message(landings), {"load_id": stamp.load_id})
+        places: dict[str, Sequence[int]] = {}  # With these, a build finds the old rows quickly.
+        note = Commit(Kind.LOAD, _message(landings), {"load_id": stamp.load_id, "places": places})
         counts = []
         with transactions.transaction(con, self.settings, self.lake, note):
             for landing in landings:
@@ -147,6 +150,8 @@ class Job:
                 except NotClean:
                     self.workspace.not_clean.update(each.file for each in landing.deliveries)
                     raise
+                if 0 < len(landing.row_numbers) <= _MOST_PLACES:
+                    places[str(landing.table).lower()] = landing.row_numbers
             self._record(con, stamp, landings, counts)
             self.workspace.check_unchanged()
         self.report.snapshot = metadata.current_snapshot(con, self.lake)

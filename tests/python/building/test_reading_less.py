@@ -7,9 +7,10 @@ import duckdb
 import pytest
 from small_lake import SmallLake, shrink_limits, table
 
-from lake.incremental.refresh import row_lookup
+from lake.incremental.refresh import deltas, row_lookup
 from lake.incremental.refresh.context import Context
 from lake.incremental.step import Method
+from lake.loading import load
 from lake.sql.key_ranges import key_ranges, within
 from lake.sql.plan import Scan, operators
 
@@ -89,6 +90,30 @@ def test_a_changed_month_is_looked_up_by_its_dates(lake, monkeypatch):
     assert lake.refresh()["months"].method == Method.CHANGED_KEYS
     assert ("sales", ("day",), 28 + 1) in looked_up  # February, and null
     assert lake.wrong_tables() == []
+
+
+def test_the_rows_that_a_load_replaced_are_read_from_their_places(lake, project, monkeypatch):
+    def deliver(number, *rows):
+        load(project.settings, [project.write(f"t_{number}.csv", "\n".join(["id,op", *rows]))])
+
+    asked, gone_from = [], deltas._gone_from
+    monkeypatch.setattr(deltas, "_gone_from", lambda *a: asked.append(a[2]) or gone_from(*a))
+    landing = {"mode": "merge", "key": ["id"], "delete_when": "op = 'D'"}
+    columns = [{"name": "id", "data_type": "integer"}, {"name": "op"}]
+    declared = {"name": "t", "config": {"meta": {"landing": landing}}, "columns": columns}
+    source = {"name": "in", "database": "datalake", "schema": "landing_in", "tables": [declared]}
+    project.write("models/_sources.yml", {"sources": [source]})
+    deliver(1, *(f"{n},I" for n in range(200)))
+    deliver(2, "300,I", "301,I")
+    lake.add([table("m", "select id, op from landing_in.t")])
+    # 300 has the same row number as 0, in another file. 5 is delivered as it was.
+    deliver(3, "300,U", "5,I", "7,D", "400,I")
+    assert lake.refresh()["m"].method == Method.CHANGED_KEYS
+    assert asked == [[0, 5, 7]] and lake.wrong_tables() == []
+    deliver(4, "8,U")
+    deliver(5, "9,U")
+    assert lake.refresh()["m"].method == Method.CHANGED_KEYS
+    assert len(asked) == 1 and lake.wrong_tables() == []
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The rows that came to a table and went from it since a node last ran."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from lake.ducklake.identity import INTERNAL_SCHEMA
 from lake.incremental.refresh.context import Context
@@ -51,7 +51,7 @@ def _table_delta(context: Context, table: Relation, since: NodeState) -> str:
         raise NotUnderstood(f"{table.name} was compacted, or its history has expired")
     entry = table, committed.feed
     if entry not in context.cache.feeds:
-        context.cache.feeds[entry] = _feed(context, table, since, *committed.feed)
+        context.cache.feeds[entry] = _feed(context, table, since, committed.feed, committed.places)
     if rows := context.cache.feeds[entry]:
         return rows
     raise TooManyChanges(f"much of {table.name} has changed")
@@ -94,9 +94,16 @@ def merge_key(context: Context, table: Relation, since: NodeState | None) -> str
     return None
 
 
-def _feed(context: Context, table: Relation, since: NodeState, first: int, last: int) -> str | None:
+def _feed(
+    context: Context,
+    table: Relation,
+    since: NodeState,
+    span: tuple[int, int],
+    places: Sequence[int],
+) -> str | None:
     """DuckLake's change feed in a temporary table, since reading deletions is slow."""
     con, name, columns = context.con, new_table(), context.columns(table)
+    first, last = span
     [(before, size)] = con.execute(f"""
         select (select count(*) from {table.sql} at (version => {first - 1})),
             (select count(*) from {table.sql})
@@ -108,6 +115,8 @@ def _feed(context: Context, table: Relation, since: NodeState, first: int, last:
         f"from ducklake_table_{each}({literals((*table, first, last))})"
         for each in ("insertions", "deletions")
     )
+    if places and not context.hides_row_places(table):
+        went = _gone_from(table, first, places)
     limit = "" if most is None else f"limit {most}"
     con.execute(f"create temp table {name} as {_as_delta(came, went)} {limit}")
     [(count, added)] = con.execute(f"select count(*), count_if({CAME}) from {name}").fetchall()
@@ -126,6 +135,16 @@ def _feed(context: Context, table: Relation, since: NodeState, first: int, last:
         known = KnownRows(keys, side(name, came=True), frozenset(columns))
         context.cache.known[table, Expression.column(key)] = known
     return name
+
+
+def _gone_from(table: Relation, snapshot: int, places: Sequence[int]) -> str:
+    """The rows with these row numbers that a snapshot deleted. The feed would scan whole files."""
+    rows = f"select *, (filename, file_row_number) as _lake_place from {table.sql}"
+    before, after = (
+        f"({rows} at (version => {each}) where file_row_number in ({literals(places)}))"
+        for each in (snapshot - 1, snapshot)
+    )
+    return f"select * exclude (_lake_place) from {before} anti join {after} using (_lake_place)"
 
 
 def _net(context: Context, columns: Mapping[str, str], rows: str) -> str:

@@ -1,9 +1,11 @@
 """What has happened to a lake's tables and views since an earlier snapshot."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
@@ -29,6 +31,7 @@ class Level(IntEnum):
 class RelationChange:
     level: Level
     feed: tuple[int, int] | None = None  # the snapshots whose change feed lists the rows
+    places: Sequence[int] = ()  # the row numbers of the rows that went, if one load recorded them
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class _Snapshot:
     time: str
     invocation_id: str | None
     load_id: str | None
+    places: Mapping[str, Sequence[int]]  # by table
     changes: dict[int, set[str]]
 
 
@@ -72,6 +76,7 @@ class Timeline:
                 time,
                 _detail(extra, Kind.BUILD, "invocation_id"),
                 _detail(extra, Kind.LOAD, "load_id"),
+                _detail(extra, Kind.LOAD, "places") or {},
                 _by_object(changes),
             )
             for number, time, changes, extra in snapshots
@@ -140,8 +145,11 @@ class Timeline:
             return RelationChange(Level.NONE)
         # The change feed needs the files of the snapshot before the first edit. After a compaction
         # it no longer reports exactly which rows changed.
-        traceable = edits[0] - 1 in self._snapshots and not repacked
-        return RelationChange(Level.ROWS, (edits[0], edits[-1]) if traceable else None)
+        if edits[0] - 1 not in self._snapshots or repacked:
+            return RelationChange(Level.ROWS)
+        places = self._snapshots[edits[0]].places if len(edits) == 1 else {}
+        name = f"{relation.schema}.{relation.name}"
+        return RelationChange(Level.ROWS, (edits[0], edits[-1]), places.get(name, ()))
 
     def loads_into(self, table: Relation, after: int | None) -> set[str] | None:
         object_id, created, _ = self.relations[table]
@@ -164,6 +172,6 @@ def _by_object(changes_made: str | None) -> dict[int, set[str]]:
     return changes
 
 
-def _detail(extra_info: str | None, kind: Kind, name: str) -> str | None:
+def _detail(extra_info: str | None, kind: Kind, name: str) -> Any:
     commit = Commit.read(None, extra_info)
     return commit.details.get(name) if commit.kind == kind else None

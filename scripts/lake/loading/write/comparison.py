@@ -19,6 +19,7 @@ RANKED = {"_lake_delivery": "bigint", "_lake_rank": "bigint"}
 class RowChanges:
     insert: str | None = None  # a query for the columns and POSITION
     delete: str | None = None  # a condition on the table, as `t`
+    row_numbers: Sequence[int] = ()  # in their files, of the rows to delete and maybe of others
     adds_all: bool = False  # whether every checked row is inserted as it is
     marks: str | None = None  # a query for new key marks
 

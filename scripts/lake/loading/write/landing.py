@@ -39,6 +39,7 @@ class Landing:
     streamed: list[Batch] = field(default_factory=list)  # the first deliveries, not yet checked
     checked: Checked = field(default_factory=Checked)  # the others
     passed_over: list[str] = field(default_factory=list)  # notices from streaming and comparing
+    row_numbers: Sequence[int] = ()  # as in `RowChanges`, once it is applied
 
     @cached_property
     def deliveries(self) -> Sequence[Delivery]:
@@ -122,6 +123,7 @@ class Landing:
             change, compared = self._compare(con, workspace, stored)
             if change.delete:
                 con.execute(f"delete from {self.relation} t where {change.delete}")
+                self.row_numbers = change.row_numbers
             if change.insert:
                 path = paths_by_position(self.deliveries, POSITION)
                 self._insert(con, stamp, map(ident, self._columns()), path, change.insert)

@@ -23,7 +23,7 @@ def merge(c: Comparison) -> RowChanges:
     if not (c.stored or has_repeats or table.order_by or table.delete_when):
         return c.add_all()
 
-    near = _fetch_stored_rows(c)
+    numbers = _fetch_stored_rows(c)
     _take_deletions(c)
     incoming = c.incoming
     repeats = "group by all having count(*) > 1" if has_repeats else "limit 0"
@@ -50,7 +50,8 @@ def merge(c: Comparison) -> RowChanges:
     c.keep("leaving", f"{replaced} union all select {key} from {deleted}")
     if c.has_rows("temp.leaving"):
         same_key = " and ".join(f"t.{name} = s.{name}" for name in map(ident, table.key))
-        changes.delete = f"{near} and exists (from temp.leaving s where {same_key})"
+        changes.delete = f"{_near(numbers)} and exists (from temp.leaving s where {same_key})"
+        changes.row_numbers = numbers or ()
     return changes
 
 
@@ -114,9 +115,9 @@ def _find_winners(c: Comparison) -> None:
             and (_lake_moved or not _lake_stored)""")  # fmt: skip
 
 
-def _fetch_stored_rows(c: Comparison) -> str:
-    """Keeps the stored rows that have a delivered key. Returns a cheap filter for them."""
-    near, keys = "true", for_bloom_filter(c.incoming, c.key)
+def _fetch_stored_rows(c: Comparison) -> list[int] | None:
+    """Keeps the stored rows that have a delivered key. Returns their row numbers, if few."""
+    numbers, keys = None, for_bloom_filter(c.incoming, c.key)
     matching = f"semi join ({keys}) using ({c.key})"
     # Scanning the key alone, then a few row groups, is several times faster than one join.
     if c.is_lake_table and "file_row_number" not in map(str.lower, c.columns):
@@ -128,11 +129,16 @@ def _fetch_stored_rows(c: Comparison) -> str:
             select file_row_number from {c.stored} {matching} where {ranges} limit {_FEW_ROWS + 1}
         """).fetchall()
         if len(found) <= _FEW_ROWS:
-            numbers = literals(sorted({number for (number,) in found}))
-            near = f"file_row_number in ({numbers})" if found else "false"
-    rows = f"(from {c.stored} where {near})" if c.stored else c.no_rows
+            numbers = sorted({number for (number,) in found})
+    rows = f"(from {c.stored} where {_near(numbers)})" if c.stored else c.no_rows
     c.keep("stored", f"select {c.names} from {rows} {matching}")
-    return near
+    return numbers
+
+
+def _near(numbers: list[int] | None) -> str:
+    if numbers is None:
+        return "true"
+    return f"file_row_number in ({literals(numbers)})" if numbers else "false"
 
 
 def _carried(c: Comparison) -> str:
