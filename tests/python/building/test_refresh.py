@@ -79,6 +79,16 @@ def test_a_value_that_changes_to_an_equal_one_is_refreshed(lake, reads):
     assert lake.con.execute("from s.child").fetchall() == [(1, "-0.0", "1 month")]
 
 
+@pytest.mark.parametrize("edits", [1, 2])
+def test_a_negative_zero_keeps_its_sign_when_changes_cancel_out(lake, edits):
+    lake.edit("create table s.t as select 1 as id, 0e0 as f, 0 as unread")
+    lake.add([table("m", "select f::varchar as shown from s.t")])
+    for change in ["f = -f", "unread = 1"][:edits]:
+        lake.edit(f"update s.t set {change}")
+    assert lake.refresh()["m"].method == Method.CHANGED_KEYS
+    assert lake.con.execute("from s.m").fetchall() == [("-0.0",)]
+
+
 def test_a_view_is_read_as_the_lake_keeps_it(lake):
     lake.edit("create table s.t as select 1 as id")
     lake.add([view("v", "select id, (id * 15e-1 * 1e-1)::text x from s.t"), table("m", "from s.v")])

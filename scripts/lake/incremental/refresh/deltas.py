@@ -70,9 +70,14 @@ def exact_values(columns: Mapping[str, str]) -> list[str]:
 
 def without(columns: Mapping[str, str], rows: str, others: str) -> str:
     """`rows except all others`, for two selects with these columns, by `exact_values`."""
-    values, names = ", ".join(exact_values(columns)), ", ".join(map(ident, columns))
-    both = f"select {values} from ({rows}) except all select {values} from ({others})"
-    return f"select {names} from ({both})"
+    # DuckDB's own `except all` turns -0.0 into 0.0, and so may a window that is partitioned by it.
+    same = f"row({', '.join(exact_values(columns))}) as _lake_same"
+    copy = "row_number() over (partition by _lake_same) as _lake_copy"
+    kept, taken = (f"select *, {copy} from (select *, {same} from ({e}))" for e in (rows, others))
+    return f"""
+        select {", ".join(map(ident, columns))} from ({kept}) as kept anti join ({taken}) as taken
+        on kept._lake_same is not distinct from taken._lake_same
+            and kept._lake_copy = taken._lake_copy"""
 
 
 def merge_key(context: Context, table: Relation, since: NodeState | None) -> str | None:
