@@ -89,6 +89,14 @@ def test_a_negative_zero_keeps_its_sign_when_changes_cancel_out(lake, edits):
     assert lake.con.execute("from s.m").fetchall() == [("-0.0",)]
 
 
+def test_a_key_of_two_columns_tells_zero_from_negative_zero(lake):
+    lake.edit("create table s.t as select 1 as id, '-0.0'::double as f")
+    lake.add([table("m", "select id, f::varchar as shown from s.t")])
+    lake.edit("insert into s.t values (1, 0)")
+    assert len(lake.refresh()["m"].changed.expressions) == 2
+    assert lake.wrong_tables() == []
+
+
 def test_a_view_is_read_as_the_lake_keeps_it(lake):
     lake.edit("create table s.t as select 1 as id")
     lake.add([view("v", "select id, (id * 15e-1 * 1e-1)::text x from s.t"), table("m", "from s.v")])

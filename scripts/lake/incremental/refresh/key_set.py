@@ -69,9 +69,12 @@ class Keys:
         if not self:
             return "false"
         if len(values) > 1:
-            pairs = zip(self._names, values, strict=True)
-            same = " and ".join(f"{name} is not distinct from {value}" for name, value in pairs)
-            return f"exists (from {self.table} where {same})"
+            # In a struct, null equals null. A correlated subquery could take -0.0 for 0.0.
+            given, own = (
+                ", ".join(f"{name}: {part}" for name, part in zip(self._names, parts, strict=True))
+                for parts in (values, self._names)
+            )
+            return f"{{{given}}} in (select {{{own}}} from {self.table})"
         [value] = values
         if self._listed is None:
             condition = f"{value} in ({for_bloom_filter(self.table, self._names[0])})"
