@@ -14,6 +14,7 @@ from lake.history.shapes import shape_at
 from lake.incremental.refresh import narrowing
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
+from lake.incremental.refresh.key_set import Keys
 from lake.incremental.refresh.verify import verify
 from lake.incremental.step import Method
 
@@ -89,12 +90,11 @@ def test_a_negative_zero_keeps_its_sign_when_changes_cancel_out(lake, edits):
     assert lake.con.execute("from s.m").fetchall() == [("-0.0",)]
 
 
-def test_a_key_of_two_columns_tells_zero_from_negative_zero(lake):
-    lake.edit("create table s.t as select 1 as id, '-0.0'::double as f")
-    lake.add([table("m", "select id, f::varchar as shown from s.t")])
-    lake.edit("insert into s.t values (1, 0)")
-    assert len(lake.refresh()["m"].changed.expressions) == 2
-    assert lake.wrong_tables() == []
+@pytest.mark.parametrize("zero", ["0.0", "-0.0"])
+def test_a_key_of_two_columns_tells_zero_from_negative_zero(lake, zero):
+    lake.con.execute("create temp table t as select null::int id, unnest(['0', '-0'])::double f")
+    wanted = Keys(lake.con, f"select null::int, '{zero}'", 2).include(["id", "try(f::varchar)"])
+    assert lake.con.execute(f"select f::varchar from t where {wanted}").fetchall() == [(zero,)]
 
 
 def test_a_view_is_read_as_the_lake_keeps_it(lake):
