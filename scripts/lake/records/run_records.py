@@ -5,7 +5,9 @@ nothing, so it is a file in `_runs/`. Its failures also stay in `_health/builds.
 run shows that they are gone.
 """
 
+import errno
 import json
+import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -168,7 +170,10 @@ def without_values(message: str) -> str:
     text = " ".join(message.split("\nLINE ")[0].split())
     # While a query is being bound, double quotes hold names; once it runs, they can hold values.
     quoted = "'.*'" if re.search(BEFORE_ANY_ROW, text) else r"""(?!(?<=\w)'s )['"].*"""
-    return re.sub(quoted, "...", text)[:500]
+    kept = re.sub(quoted, "...", text)[:500]
+    # A full disk is named after the quoted path of the file.
+    causes = (f": {os.strerror(code)}" for code in errno.errorcode)
+    return kept + next((c for c in causes if text.endswith(c) and not kept.endswith(c)), "")
 
 
 def save_manifest(con: "Connection", lake: Lake, code: str, manifest: str) -> None:
