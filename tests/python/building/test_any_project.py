@@ -3,6 +3,7 @@
 Each dbt start takes seconds, so one project holds many cases, and each test edits several at once.
 """
 
+import re
 from datetime import date
 
 import duckdb
@@ -193,6 +194,34 @@ def test_constraints_that_ducklake_lacks_are_still_enforced(theirs):
     build(theirs, "--select", "keyed")
     change(theirs, "insert into raw.sales from raw.sales")
     assert "its constraint primary key (id)" in build(theirs, "--select", "keyed", ok=False)
+
+
+def test_each_kind_of_constraint_refuses_the_rows_that_duckdb_refuses(theirs):
+    rates = {"to": "source('old', 'rates')", "to_columns": ["rate"]}
+    kinds = {
+        "unique": ({}, "(1), (null), (null)", "(1), (1)"),
+        "primary_key": ({}, "(1), (2)", "(1), (null)"),
+        "not_null": ({}, "(1), (1)", "(1), (null)"),
+        "check": ({"expression": "id < 10"}, "(9), (null)", "(10)"),
+        "foreign_key": (rates, "(5), (null)", "(5), (6)"),
+    }
+    models = []
+    for kind, (options, good, bad) in kinds.items():
+        for name, rows in ((f"good_{kind}", good), (f"bad_{kind}", bad)):
+            theirs.write(f"models/held/{name}.sql", f"from (values {rows}) as t(id)")
+            models.append(
+                {
+                    "name": name,
+                    "config": {"contract": {"enforced": True}},
+                    "columns": [{"name": "id", "data_type": "int"}],
+                    "constraints": [{"type": kind, "columns": ["id"], **options}],
+                }
+            )
+    theirs.write("models/held/_models.yml", {"models": models})
+    output = build(theirs, "--select", "held", ok=False)
+    refused = set(re.findall(r"(\w+) has rows that break its constraint", output))
+    assert refused == {f"bad_{kind}" for kind in kinds}
+    assert "PASS=5 " in output
 
 
 def test_the_profiles_secrets_and_databases_are_there_in_every_build(theirs):

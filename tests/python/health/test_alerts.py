@@ -92,6 +92,23 @@ def test_a_problem_is_told_once_and_so_is_its_end(library, webhook, mailbox):
     assert "the-hooks-token" not in (library.root / ".lake/alerts.json").read_text()
 
 
+def test_a_backup_and_maintenance_tell_of_a_problem_and_of_its_end(library, webhook, tmp_path):
+    library.env["LAKE_NOTIFY"] = webhook.url
+    library.lake("backup", library.root, ok=False)
+    [(_, _, body)] = taken(webhook)
+    assert "`lake backup` failed" in body
+    library.lake("backup", tmp_path / "backup")
+    [(kind, _, body)] = taken(webhook)
+    assert kind == "success" and body.startswith("Cleared: ")
+
+    deliver(library, "in/loans_2.csv", loans([], "x,1"))  # From Python, which sends nothing.
+    library.lake("maintain", "--dry-run")
+    assert taken(webhook) == []
+    library.lake("maintain")
+    [(kind, _, body)] = taken(webhook)
+    assert kind == "failure" and f"so {LOANS} lacks" in body
+
+
 def test_a_dead_endpoint_holds_nothing_up_and_hears_next_time(
     library, webhook, mailbox, monkeypatch, caplog
 ):
