@@ -23,8 +23,10 @@ def run(*command, folder=None):
 
 def install(folder, *requirement):
     run(UV, "venv", "--python", sys.executable, folder)
-    pins = ("--constraint", "constraints.txt")
-    run(UV, "pip", "install", "--python", folder, *pins, *requirement, folder=REPOSITORY)
+    # A new hard link would move the change time of dbt's files in our own environment too. A build
+    # in another test would then take them for edited, and start dbt once more.
+    options = ("--constraint", "constraints.txt", "--link-mode", "copy")
+    run(UV, "pip", "install", "--python", folder, *options, *requirement, folder=REPOSITORY)
     return folder
 
 
