@@ -11,6 +11,12 @@ def metadata(lake: Lake, table: str) -> str:
     return ident(database_of(lake), lake.metadata_schema, f"ducklake_{table}")
 
 
+def live_at(row: str, snapshot: int) -> str:
+    """A condition on a row of a catalog table: that it is part of this snapshot."""
+    has_not_ended = f"({row}.end_snapshot is null or {row}.end_snapshot > {snapshot})"
+    return f"{row}.begin_snapshot <= {snapshot} and {has_not_ended}"
+
+
 def database_of(lake: Lake) -> str:
     """The name under which DuckLake attaches the catalog's database."""
     return f"__ducklake_metadata_{lake.alias}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lake.ducklake import stages
 from lake.ducklake.connection import Connection
 from lake.ducklake.identity import INTERNAL_SCHEMA
-from lake.ducklake.metadata import metadata
+from lake.ducklake.metadata import live_at, metadata
 from lake.errors import LakeError
 from lake.settings import Lake
 from lake.sql.quoting import ident, literal
@@ -92,8 +92,7 @@ def shape_at(con: Connection, lake: Lake, snapshot: int) -> Shape:
     def read(columns: str, table: str, joined: str = "", order: str = "1") -> list[Any]:
         return con.execute(f"""
             select {columns} from {metadata(lake, table)} as main {joined}
-            where main.begin_snapshot <= {snapshot}
-                and (main.end_snapshot is null or main.end_snapshot > {snapshot})
+            where {live_at("main", snapshot)}
             order by {order}
         """).fetchall()
 

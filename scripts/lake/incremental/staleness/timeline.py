@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
 
 from lake.ducklake.commit import Commit, Kind
 from lake.ducklake.connection import Connection
-from lake.ducklake.metadata import current_snapshot, metadata
+from lake.ducklake.metadata import current_snapshot, live_at, metadata
 from lake.settings import Lake
 from lake.sql.parsing import Relation
 
@@ -69,18 +68,9 @@ class Timeline:
                     from {metadata(lake, "view")}
                 ) as objects
                 join {metadata(lake, "schema")} as schemas using (schema_id)
-                where {self._is_live("objects")} and {self._is_live("schemas")}
+                where {live_at("objects", head)} and {live_at("schemas", head)}
             """).fetchall()
-        self._snapshots = {
-            number: _Snapshot(
-                time,
-                _detail(extra, Kind.BUILD, "invocation_id"),
-                _detail(extra, Kind.LOAD, "load_id"),
-                _detail(extra, Kind.LOAD, "places") or {},
-                _by_object(changes),
-            )
-            for number, time, changes, extra in snapshots
-        }
+        self._snapshots = {number: _snapshot(*rest) for number, *rest in snapshots}
         self.relations: dict[Relation, tuple[int, int, bool]] = {
             Relation.of(lake.alias, schema, name): (object_id, created, is_view)
             for schema, name, object_id, created, is_view in relations
@@ -104,14 +94,10 @@ class Timeline:
                 select data.table_id, sum(record_count - coalesce(delete_count, 0))
                 from {metadata(self._lake, "data_file")} as data
                 left join {metadata(self._lake, "delete_file")} as deletes
-                    on deletes.data_file_id = data.data_file_id and {self._is_live("deletes")}
-                where {self._is_live("data")} group by 1
+                    on deletes.data_file_id = data.data_file_id and {live_at("deletes", self.head)}
+                where {live_at("data", self.head)} group by 1
             """)
             return dict(found.fetchall())
-
-    def _is_live(self, row: str) -> str:
-        has_not_ended = f"coalesce({row}.end_snapshot > {self.head}, true)"
-        return f"{row}.begin_snapshot <= {self.head} and {has_not_ended}"
 
     def since(
         self, relation: Relation, mark: Mark, run: str, *, written_by_run: bool
@@ -172,6 +158,14 @@ def _by_object(changes_made: str | None) -> dict[int, set[str]]:
     return changes
 
 
-def _detail(extra_info: str | None, kind: Kind, name: str) -> Any:
+def _snapshot(time: str, changes_made: str | None, extra_info: str | None) -> _Snapshot:
     commit = Commit.read(None, extra_info)
-    return commit.details.get(name) if commit.kind == kind else None
+    build = commit.details if commit.kind == Kind.BUILD else {}
+    load = commit.details if commit.kind == Kind.LOAD else {}
+    return _Snapshot(
+        time,
+        invocation_id=build.get("invocation_id"),
+        load_id=load.get("load_id"),
+        places=load.get("places") or {},
+        changes=_by_object(changes_made),
+    )
