@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -141,12 +141,12 @@ class Job:
         places: dict[str, Sequence[int]] = {}  # With these, a build finds the old rows quickly.
         note = Commit(Kind.LOAD, _message(landings), {"load_id": stamp.load_id, "places": places})
         counts = []
-        with transactions.transaction(con, self.settings, self.lake, note):
+        with ExitStack() as undo, transactions.transaction(con, self.settings, self.lake, note):
             for landing in landings:
                 if streamed := landing.deliveries[: len(landing.streamed)]:
                     self.progress(_step("Landing", landing.table, streamed))
                 try:
-                    counts.append(landing.apply(con, self.workspace, stamp))
+                    counts.append(landing.apply(con, self.workspace, stamp, undo))
                 except NotClean:
                     self.workspace.not_clean.update(each.file for each in landing.deliveries)
                     raise
@@ -154,6 +154,7 @@ class Job:
                     places[str(landing.table).lower()] = landing.row_numbers
             self._record(con, stamp, landings, counts)
             self.workspace.check_unchanged()
+            undo.pop_all()  # From here on the commit may succeed, even if it reports an error.
         self.report.snapshot = metadata.current_snapshot(con, self.lake)
         return counts
 

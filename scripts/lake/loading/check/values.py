@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 from lake.loading.check import numbers, times
 from lake.loading.declare import types
-from lake.loading.declare.tables import EPOCHS, Column, Spelling
+from lake.loading.declare.tables import EPOCHS, FALSE, TRUE, Column, Spelling
 from lake.sql.quoting import literals
-
-TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
-FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
 
 
 @dataclass(frozen=True)

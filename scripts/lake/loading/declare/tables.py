@@ -13,6 +13,8 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 EPOCHS = {"epoch_s": 0, "epoch_ms": 3}
 PROVENANCE = {"_load_id": "uuid", "_file": "varchar", "_loaded_at": "timestamp"}
 OTHER_MARK = {".": ",", ",": "."}
+TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
+FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
 MAX_COLUMNS = 2000
 MAX_LINE_LENGTH = 16_000_000
 

@@ -4,10 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lake.loading.files.file import File
 from lake.loading.files.workspace import file_list
 from lake.sql.quoting import literal, literals
+
+if TYPE_CHECKING:
+    from lake.loading.formats.csv.blocks import Blocks
 
 NOT_CLEAN = "error('a row needs a closer look')"
 # A row's line number, its text, what is wrong with its shape, and its fields.
@@ -52,6 +56,7 @@ class Opened:
     layout: Layout
     longest: int = 0  # bytes in a numbered row
     rows_seen: int = 0  # by Python, below the header; if DuckDB finds fewer, it has misread
+    blocks: "Blocks | None" = None  # what the layout's view reads
 
 
 def paths_by_position(deliveries: Sequence[Delivery], position: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -106,10 +107,13 @@ class Landing:
             stored = f"(select *{added} from {self.evolution.rows})"
         return self._compare(con, workspace, stored)[1] if self.staged else []
 
-    def apply(self, con: Connection, workspace: Workspace, stamp: Stamp) -> list[Counts]:
+    def apply(
+        self, con: Connection, workspace: Workspace, stamp: Stamp, undo: ExitStack
+    ) -> list[Counts]:
         """Changes the table, inside the caller's transaction. Returns each delivery's counts.
 
-        Raises NotClean if a streamed file needs a closer look. The caller must then roll back.
+        Raises NotClean if a streamed file needs a closer look. The caller must then roll back,
+        and close `undo`.
         """
         if self.checked.packed_table and not (self.evolution or self.undeclared):
             change, counts = self._compare(con, workspace, None)
@@ -117,7 +121,7 @@ class Landing:
                 self._adopt(con, self.checked.packed_table)
                 return counts
         self._shape(con, workspace)
-        counts = self._stream(con, stamp)
+        counts = self._stream(con, stamp, undo)
         if self.staged:
             stored = self.relation if self.evolution or self.streamed else None
             change, compared = self._compare(con, workspace, stored)
@@ -153,25 +157,41 @@ class Landing:
         for name in PACKING:
             con.execute(f"alter table {self.relation} drop column {name}")
 
-    def _stream(self, con: Connection, stamp: Stamp) -> list[Counts]:
+    def _stream(self, con: Connection, stamp: Stamp, undo: ExitStack) -> list[Counts]:
         counts: list[Counts] = []
+        written, are_distinct = self._write_directly(con, stamp, undo)
         for batch in self.streamed:
             names = (f"c{at} as {ident(name)}" for at, name in enumerate(batch.names))
             path = literal(batch.files[0].delivery.file.path)
             with reading():
                 rows = self._insert(con, stamp, names, path, batch.clean_rows())
+            rows += written[len(counts)]
             if batch.lost_rows({len(counts): rows}):
                 raise NotClean
             counts.append(Counts(read=rows, added=rows))
         key, rows = ", ".join(map(ident, self.table.key)), sum(each.read for each in counts)
-        if (
-            rows
-            and key
-            and self.table.mode != "append"
-            and may_repeat(con, self.relation, key, rows)
-        ):
+        needs_no_look = self.table.mode == "append" or (are_distinct and rows == written.total())
+        if rows and key and not needs_no_look and may_repeat(con, self.relation, key, rows):
             raise NotClean
         return counts
+
+    def _write_directly(
+        self, con: Connection, stamp: Stamp, undo: ExitStack
+    ) -> tuple[Counter[int], bool]:
+        """Returns how many rows of each file it wrote, and whether their keys surely differ."""
+        if self.evolution or not any(each.files[0].blocks for each in self.streamed):
+            return Counter(), False
+        # Imported only now, so that small loads do not pay for Arrow and numpy.
+        from lake.ducklake.arrow_files import ArrowFiles, folder_for
+        from lake.loading.formats.csv.blocks import THREADS
+        from lake.loading.write.direct import write_plain_rows
+
+        if not (folder := folder_for(con, self.lake, self.table.schema, self.table.name)):
+            return Counter(), False
+        with ArrowFiles(folder, THREADS, undo) as files:
+            written = write_plain_rows(files, self.streamed, [*self._columns()], stamp)
+            files.add(con, self.lake)
+        return written.rows, written.keys_rise
 
     def _insert(
         self, con: Connection, stamp: Stamp, selects: Iterable[str], path: str, rows: str

@@ -5,10 +5,12 @@ It takes only strict CSV, which every reader splits alike, and raises an error o
 
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,15 +22,30 @@ from lake.loading.formats.csv.decoding import Decoder
 from lake.loading.formats.csv.records import BLANK
 
 BLOCK_BYTES = 8 * 2**20
-_MOST_THREADS = 8
+_PIECE_BYTES = 2**19
+THREADS = min(os.cpu_count() or 1, 8)
 _QUOTE = ord('"')
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 
 
 class NotStrict(ValueError):
     pass
 
 
-@dataclass(frozen=True)
+def in_parallel(work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
+    """Like `map`. It takes only a few tasks ahead, so memory does not grow with a file."""
+    ahead: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for task in tasks:
+            ahead.append(pool.submit(work, task))
+            if len(ahead) > THREADS:
+                yield ahead.popleft().result()
+        yield from (each.result() for each in ahead)
+
+
+@dataclass
 class Blocks:
     """The rows of a UTF-8 file after its first line.
 
@@ -42,10 +59,19 @@ class Blocks:
     width: int
     decoders: Mapping[int, Decoder]
     digests: dict[Path, tuple[str, int]]  # Gains the file's hash and length once it is all read.
+    _put_back: list[pa.RecordBatch] = field(default_factory=list)
+
+    @cached_property
+    def unread(self) -> Iterator[bytes]:
+        return self._blocks()
+
+    def put_back(self, rows: pa.RecordBatch) -> None:
+        """Returns some rows of an `unread` block to the stream."""
+        self._put_back += [rows] if len(rows) else []
 
     def starts_strictly(self) -> bool:
         try:
-            self._split(next(self._blocks(), b"\n"))
+            self.split(next(self._blocks(), b"\n"))
         except ValueError:
             return False
         return True
@@ -67,15 +93,9 @@ class Blocks:
         return pa.schema(self._texts | decoded | {"has_line_ends": pa.bool_()})
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        ahead: deque[Future[list[pa.RecordBatch]]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            for block in self._blocks():
-                ahead.append(pool.submit(self._split, block))
-                if len(ahead) > threads:
-                    yield from ahead.popleft().result()
-            for each in ahead:
-                yield from each.result()
+        while self._put_back:
+            yield self._put_back.pop(0)
+        yield from in_parallel(self.split, self.unread)
 
     def _blocks(self) -> Iterator[bytes]:
         """Cuts the file between rows. Arrow's own cuts can lose the LF of a quoted CRLF."""
@@ -99,14 +119,16 @@ class Blocks:
                 yield block
             self.digests[self.path] = digest.hexdigest(), stream.tell()
 
-    def _split(self, block: bytes) -> list[pa.RecordBatch]:
+    def split(self, block: bytes) -> pa.RecordBatch:
         has_quotes = b'"' in block
         # On x86-64, Arrow can overlook a delimiter that follows a NUL (apache/arrow#50481).
         if b"\0" in block or (has_quotes and not _quotes_enclose_fields(block, self.delimiter)):
             raise NotStrict("there is a NUL, or a quote inside a field")
+        # Arrow is a fifth quicker on pieces that fit the CPU's cache, but cuts quoted text wrongly.
+        piece = len(block) if has_quotes else _PIECE_BYTES
         table = csv.read_csv(
             pa.BufferReader(block),
-            csv.ReadOptions(column_names=[*self._texts], block_size=len(block), use_threads=False),
+            csv.ReadOptions(column_names=[*self._texts], block_size=piece, use_threads=False),
             csv.ParseOptions(
                 delimiter=self.delimiter,
                 quote_char=has_quotes and '"',
@@ -115,7 +137,7 @@ class Blocks:
             ),
             csv.ConvertOptions(column_types=self._texts, check_utf8=not block.isascii()),
         )
-        return [self._decoded(batch.columns, has_quotes) for batch in table.to_batches()]
+        return self._decoded([_whole(each) for each in table.columns], has_quotes)
 
     def _skip_if_blank(self, row: csv.InvalidRow) -> str:
         return "error" if row.text.strip(BLANK + self.delimiter) else "skip"
@@ -127,6 +149,10 @@ class Blocks:
         has_line_ends = has_quotes and any(map(_has_line_end, columns[: self.width]))
         columns.append(pa.repeat(has_line_ends, len(columns[0])))
         return pa.record_batch(columns, schema=self._schema)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _has_line_end(text: pa.Array) -> bool:

@@ -1,4 +1,4 @@
-"""Turns a block's column of plain numbers, times or UUIDs into values, much faster than SQL.
+"""Turns a block's column of numbers, times, flags or UUIDs into values, much faster than SQL.
 
 A column is decoded whole or not at all. If one value is unusual, the column stays text for that
 block, and the SQL in `lake.loading.check` reads it. So this must never accept what that refuses.
@@ -6,18 +6,19 @@ block, and the SQL in `lake.loading.check` reads it. So this must never accept w
 
 import binascii
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute
 
 from lake.loading.declare import types
-from lake.loading.declare.tables import Column
+from lake.loading.declare.tables import FALSE, TRUE, Column
 
 _MINUS, _DOT, _ZERO, _NINE = b"-.09"
-_INT64_DIGITS = 18
+_INT32_DIGITS, _INT64_DIGITS = 9, 18
 _POWERS = 10 ** np.arange(_INT64_DIGITS + 1)
 _MOMENT_LENGTH = 19
 _UUID_LENGTH = 36
@@ -32,7 +33,7 @@ _UUID_DIGITS = np.dtype("V8, V4, V4, V4, V12")
 _UUID_DASHES = (8, 13, 18, 23)
 
 
-class _Texts:
+class Texts:
     """A column as Arrow holds it: all its characters in a row, and where each value ends."""
 
     def __init__(self, array: pa.Array) -> None:
@@ -40,7 +41,7 @@ class _Texts:
         self.count = len(array)
         bounds = np.frombuffer(self._offsets, np.int32, self.count + 1)
         self.ends, self.lengths = bounds[1:], np.diff(bounds)
-        self.characters = np.frombuffer(characters, np.uint8, bounds[-1])
+        self.characters = np.frombuffer(characters or b"", np.uint8, bounds[-1])
         self.is_filled = self.lengths > 0
         self.filled = int(np.count_nonzero(self.is_filled))
         self._validity = pa.py_buffer(np.packbits(self.is_filled, bitorder="little"))
@@ -62,20 +63,39 @@ class _Texts:
 @dataclass(frozen=True)
 class Decoder:
     kind: pa.DataType
-    _values: Callable[[_Texts, pa.DataType], pa.Array]  # raises ValueError if one is unusual
+    _values: Callable[[Texts, pa.DataType], pa.Array]  # raises ValueError if one is unusual
+    _null_words: Sequence[str] = ()
 
     def split(self, text: pa.Array) -> tuple[pa.Array, pa.Array]:
-        """The column as text and as values. One of the two has only nulls."""
+        """The column as text and as values. The text is null wherever it was decoded.
+
+        A word for null stays text, since a row that has only such words is not a blank one.
+        """
+        rest, words = apart_from(self._null_words, text)
+        texts, no_values = Texts(rest), pa.nulls(len(text), self.kind)
         try:
-            return pa.nulls(len(text), pa.string()), self._values(_Texts(text), self.kind)
+            return words, self._values(texts, self.kind) if texts.filled else no_values
         except ValueError:
-            return text, pa.nulls(len(text), self.kind)
+            return text, no_values
+
+
+def apart_from(null_words: Sequence[str], text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The column with each of these words emptied, and a column that has only them."""
+    if not null_words:
+        return text, pa.nulls(len(text), pa.string())
+    is_word = compute.is_in(text, pa.array([word.strip() for word in null_words]))
+    return compute.if_else(is_word, "", text), compute.if_else(is_word, text, None)
 
 
 def decoder_for(column: Column, delimiter: str) -> Decoder | None:
+    found = _for_type(column, delimiter)
+    return found and replace(found, _null_words=column.spelling.null_values)
+
+
+def _for_type(column: Column, delimiter: str) -> Decoder | None:
     data_type, mark = column.data_type, column.spelling.declared_mark
-    if column.spelling.null_values:
-        return None
+    if data_type == "boolean":
+        return Decoder(pa.bool_(), _flags)
     if data_type == "uuid":
         return Decoder(pa.uuid(), _uuids)
     if data_type in ("date", *types.TIMESTAMPS):
@@ -92,7 +112,8 @@ def decoder_for(column: Column, delimiter: str) -> Decoder | None:
     is_sure = bool(mark) or delimiter == ","  # Otherwise 1.200 may be twelve hundred.
     if (size := types.digits(data_type)) and size[1] < _INT64_DIGITS:
         places = [n for n in range(size[1], 0, -1) if n != 3 or is_sure]
-        kind = pa.decimal64(min(size[0], _INT64_DIGITS), size[1])
+        decimal = pa.decimal32 if size[0] <= _INT32_DIGITS else pa.decimal64
+        kind = decimal(min(size[0], _INT64_DIGITS), size[1])
         return Decoder(kind, partial(_decimals, column, places))
     if data_type == "double" and is_sure:
         return Decoder(pa.float64(), partial(_doubles, column))
@@ -104,10 +125,10 @@ def _require(is_usual: object) -> None:
         raise ValueError
 
 
-def _require_plain(column: Column, texts: _Texts) -> None:
+def _require_plain(column: Column, texts: Texts) -> None:
     """Arrow also reads 0x1F, 1e3 and nan. A key of 007 would become the same as one of 7."""
     characters = texts.characters
-    _require(texts.filled and characters.min() >= _MINUS and characters.max() <= _NINE)
+    _require(characters.min() >= _MINUS and characters.max() <= _NINE)
     if column.is_key:
         starts = texts.ends - texts.lengths
         starts += characters.take(starts, mode="clip") == _MINUS
@@ -115,32 +136,36 @@ def _require_plain(column: Column, texts: _Texts) -> None:
         _require(not (is_zero & (texts.lengths > 1)).any())
 
 
-def _integers(column: Column, texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _integers(column: Column, texts: Texts, kind: pa.DataType) -> pa.Array:
     _require_plain(column, texts)
     return texts.parsed(kind, texts.characters)
 
 
-def _doubles(column: Column, texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _doubles(column: Column, texts: Texts, kind: pa.DataType) -> pa.Array:
     _require_plain(column, texts)
     _require(texts.lengths.max() <= types.SURE_DIGITS[column.data_type])
     return texts.parsed(kind, texts.characters)
 
 
-def _decimals(column: Column, allowed: Sequence[int], texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _decimals(column: Column, allowed: Sequence[int], texts: Texts, kind: pa.DataType) -> pa.Array:
     """Reads 12.5 as the integer 1205, and takes out the zero. Arrow's own cast is much slower."""
     _require_plain(column, texts)
     is_dot = texts.characters == _DOT
     places = _places(texts, is_dot, allowed)
-    parsed = texts.parsed(pa.int64(), texts.characters + is_dot * np.uint8(_ZERO - _DOT))
-    signed = np.frombuffer(parsed.buffers()[1], np.int64, texts.count) * texts.is_filled
-    digits, step = np.abs(signed), _POWERS[places + (places > 0)]
-    wholes = digits // step
-    _require(wholes.min() >= 0 and wholes.max() < _POWERS[kind.precision - kind.scale])
-    fractions = (digits - wholes * step) * _POWERS[kind.scale - places]
-    return texts.array(kind, (wholes * _POWERS[kind.scale] + fractions) * np.sign(signed))
+    integer = np.dtype(np.int32 if texts.lengths.max() <= _INT32_DIGITS else np.int64)
+    characters = texts.characters + is_dot * np.uint8(_ZERO - _DOT)
+    parsed = texts.parsed(pa.from_numpy_dtype(integer), characters)
+    digits, powers = np.frombuffer(parsed.buffers()[1], integer, texts.count), _POWERS.astype(integer)
+    step, limit = powers[places + (places > 0)], _POWERS[kind.precision - kind.scale]
+    wholes = (digits + step // 2) // step  # Because of that zero, this rounds towards zero.
+    _require(-limit < wholes.min() and wholes.max() < limit)
+    units = digits - wholes * (step - powers[places])
+    if (places < kind.scale).any():
+        units = units * _POWERS[kind.scale - places]
+    return texts.array(kind, units.astype(f"i{kind.byte_width}", copy=False))
 
 
-def _places(texts: _Texts, is_dot: NDArray[np.bool_], allowed: Sequence[int]) -> NDArray[np.int64]:
+def _places(texts: Texts, is_dot: NDArray[np.bool_], allowed: Sequence[int]) -> NDArray[np.int64]:
     """How many digits each value has after its dot: one number, if they all have the same."""
     places, dots = np.zeros(texts.count, np.int64), np.count_nonzero(is_dot)
     for count in allowed:
@@ -154,24 +179,31 @@ def _places(texts: _Texts, is_dot: NDArray[np.bool_], allowed: Sequence[int]) ->
     return places
 
 
-def _dates(texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _flags(texts: Texts, kind: pa.DataType) -> pa.Array:
+    words = compute.ascii_lower(texts.parsed(pa.string(), texts.characters))
+    places = compute.index_in(words, pa.array([*TRUE, *FALSE]))
+    _require(places.null_count == words.null_count)
+    return compute.less(places, len(TRUE))
+
+
+def _dates(texts: Texts, kind: pa.DataType) -> pa.Array:
     """Arrow reads only 2026-03-02. Years before 1000 are rare, and are left to SQL."""
-    _require(texts.filled and texts.firsts().min() > _ZERO)
+    _require(texts.firsts().min() > _ZERO)
     return texts.parsed(kind, texts.characters)
 
 
-def _moments(texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _moments(texts: Texts, kind: pa.DataType) -> pa.Array:
     """2026-03-02 14:30:00, with any fraction. Either every value ends in Z, or none has a zone."""
-    _require(texts.filled and texts.lengths[texts.is_filled].min() >= _MOMENT_LENGTH)
+    _require(texts.lengths[texts.is_filled].min() >= _MOMENT_LENGTH)
     lasts = texts.characters[texts.ends[texts.is_filled] - 1]
     zone = "UTC" if (lasts == ord("Z")).all() else None
     _require(zone or lasts.min() >= _ZERO)
     return _dates(texts, pa.timestamp("us", zone)).view(kind)
 
 
-def _uuids(texts: _Texts, kind: pa.DataType) -> pa.Array:
+def _uuids(texts: Texts, kind: pa.DataType) -> pa.Array:
     characters, count = texts.characters, texts.count
-    _require(np.count_nonzero(texts.lengths == _UUID_LENGTH) == texts.filled > 0)
+    _require(np.count_nonzero(texts.lengths == _UUID_LENGTH) == texts.filled)
     _require(all((characters[at::_UUID_LENGTH] == _MINUS).all() for at in _UUID_DASHES))
     digits = np.full(count * _UUID_DIGITS.itemsize, _ZERO, np.uint8)
     rows = texts.is_filled if texts.filled < count else ...

@@ -45,11 +45,12 @@ def open_quickly(opener: Opener, delivery: Delivery) -> Opened:
         trap="false" if is_searched else extra_rows.trap(text.table, header),
         multiline_trap=" or ".join(hidden_rows.traps(text.table, header)) or "false",
     )
-    if opener.is_worth_rushing(delivery) and (in_blocks := _in_blocks(opener, path, layout)):
-        layout = in_blocks
-    elif _would_be_misread(path, header.newline):
+    opened = Opened(delivery, path, layout, rows_seen=sum(r.line not in extra for r in header.rows))
+    if opener.is_worth_rushing(delivery) and (in_blocks := _in_blocks(opener, opened)):
+        return in_blocks
+    if _would_be_misread(path, header.newline):
         return number_rows(opener, delivery, text, header)
-    return Opened(delivery, path, layout, rows_seen=sum(r.line not in extra for r in header.rows))
+    return opened
 
 
 def open_numbered(opener: Opener, delivery: Delivery, only: Collection[int] = ()) -> Opened:
@@ -91,8 +92,8 @@ def _pass_over(opener: Opener, text: Text, header: Header, search: bool) -> set[
     return {line for record in dropped for line in range(record.line, record.last_line + 1)}
 
 
-def _in_blocks(opener: Opener, path: Path, layout: Layout) -> Layout | None:
-    table, workspace = opener.table, opener.workspace
+def _in_blocks(opener: Opener, opened: Opened) -> Opened | None:
+    table, workspace, layout = opener.table, opener.workspace, opened.layout
     if None in layout.fields or layout.newline == "\r" or not layout.quote:
         return None
     # Imported only now, so that small loads do not pay for Arrow and numpy.
@@ -102,12 +103,13 @@ def _in_blocks(opener: Opener, path: Path, layout: Layout) -> Layout | None:
     delimiter = str(layout.delimiter)
     by_name = {column.name: decoder_for(column, delimiter) for column in table.columns}
     decoders = {at: d for at, name in enumerate(layout.fields) if (d := by_name.get(str(name)))}
-    blocks = Blocks(path, delimiter, len(layout.fields), decoders, workspace.digests)
+    blocks = Blocks(opened.path, delimiter, len(layout.fields), decoders, workspace.digests)
     if not blocks.starts_strictly():
         return None
     view = f"blocks_{uuid.uuid4().hex}"
     opener.con.register(view, blocks.stream())
-    return replace(layout, reader="blocks", view=view, decoded=tuple(decoders))
+    layout = replace(layout, reader="blocks", view=view, decoded=tuple(decoders))
+    return replace(opened, layout=layout, blocks=blocks)
 
 
 def _rows(

@@ -79,7 +79,7 @@ def trap(table: LandingTable, header: Header) -> str:
     # An empty field and "--" both sort before a dot.
     has_gap = f"least({', '.join(f'f{at}' for at in texts)}) < '.'" if texts[1:] else "true"
     tests = [
-        f"""case when contains(f{at}, 'ota') or contains(f{at}, 'OTA') or contains(f{at}, 'umme')
+        f"""case when {" or ".join(f"contains(f{at}, '{sign}')" for sign in totals.LABEL_SIGNS)}
             then regexp_full_match(f{at}, {literal(totals.PLAIN_LABEL)})
                 or (regexp_full_match(f{at}, {literal(totals.NAMED_LABEL)}) and {has_gap})
             else false end"""

@@ -19,6 +19,7 @@ may_be_total = re.compile(r"(?i)tota|sum|somme|gesamt|итого|合|^\W?\W?[,;|
 PLAIN_LABEL = rf"(?i)\W*{_WORD}(?: général| general|(?: for |: | \().*)?\W*"
 NAMED_LABEL = r"(?i)\W*(?:(?:sub-?)?total|summe) .+|.+ (?:sub-?)?totals?\W*"  # "Acme Total"
 LABEL_FIELDS = 3  # A label is in one of the first fields, or is the first that is filled in.
+LABEL_SIGNS = ("ota", "OTA", "umme")  # In a large file, only a text with one of these is matched.
 _NEVER_DATA = re.compile(r"(?i)\W*(grand|sub)|.*total for ")
 _is_plain, _is_named = (re.compile(each).fullmatch for each in (PLAIN_LABEL, NAMED_LABEL))
 _is_filler = re.compile(r"[-\s\u2013\u2014]*|(?i:n/?a)").fullmatch
