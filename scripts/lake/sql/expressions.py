@@ -16,15 +16,18 @@ _OTHER_KEY_TYPE = re.compile(
 )
 
 
+def is_integer(kind: str) -> bool:
+    return bool(_INTEGER.fullmatch(kind))
+
+
 def is_key_type(kind: str) -> bool:
     """Whether equal values are always the same value. 0.0 and -0.0 are not, nor are intervals."""
-    return bool(_INTEGER.fullmatch(kind) or _OTHER_KEY_TYPE.fullmatch(kind))
+    return is_integer(kind) or bool(_OTHER_KEY_TYPE.fullmatch(kind))
 
 
 def compare_exactly(one: str, other: str) -> bool:
     """Whether `=` between these types is true only of the same value, with no lossy cast."""
-    are_integers = _INTEGER.fullmatch(one) and _INTEGER.fullmatch(other)
-    return bool(are_integers) or (one == other and is_key_type(one))
+    return (is_integer(one) and is_integer(other)) or (one == other and is_key_type(one))
 
 
 @dataclass(frozen=True)

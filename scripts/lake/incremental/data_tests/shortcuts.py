@@ -6,7 +6,8 @@ A test that passed had no rows. So any that it has now are among those that have
 from contextlib import suppress
 from enum import StrEnum
 
-from lake.incremental.data_tests import uniqueness
+from lake.incremental.data_tests import from_sql
+from lake.incremental.data_tests.all_rows import all_rows_pass
 from lake.incremental.data_tests.view_copies import over_copies
 from lake.incremental.refresh.changed_keys import ChangedKeys
 from lake.incremental.refresh.context import Context
@@ -16,10 +17,9 @@ from lake.incremental.refresh.key_set import Filter, Keys
 from lake.incremental.refresh.narrowing import Narrower
 from lake.incremental.staleness.node_state import NodeState, Recipe
 from lake.sql.binder import NotUnderstood, only_if_understood
-from lake.sql.duplicates import may_repeat
 from lake.sql.expressions import Expression
 from lake.sql.parsing import folded, relations_read
-from lake.sql.plan import Operator, Query, Scan, Select, is_row_by_row, over
+from lake.sql.plan import Operator, Query, Scan, is_row_by_row, over
 from lake.sql.quoting import ident
 
 # How many selects dbt's test has above the tested model.
@@ -27,7 +27,7 @@ _OF_EACH_VALUE = {"not_null": 1, "accepted_values": 2}
 
 
 class Proof(StrEnum):
-    SQL = "the SQL keeps the column unique"
+    SQL = "the SQL cannot give a failing row"
     NEW_ROWS = "the new rows pass"
     CHANGED_VALUES = "the changed values pass"
     CHANGED_KEYS = "the changed keys pass"
@@ -48,13 +48,11 @@ def proof(context: Context, recipe: Recipe, passed: NodeState | None) -> Proof |
         is_safe = recipe.built_in_test and _is_empty(context, over_copies(context, recipe.sql))
         return Proof.ALL_ROWS if is_safe else None
     with suppress(NotUnderstood), only_if_understood():
-        if recipe.built_in_test == "unique":
-            tested = uniqueness.tested_column(context.planner.plan(recipe.sql))
-            if tested and uniqueness.is_proven(context, *tested, reads):
-                return Proof.SQL
+        if from_sql.is_proven(context, recipe, reads):
+            return Proof.SQL
         if passed:
             return _on_changes(context, recipe, ChangedKeys(context, passed))
-    return Proof.ALL_ROWS if _has_no_repeats(context, recipe) else None
+    return Proof.ALL_ROWS if all_rows_pass(context, recipe, reads) else None
 
 
 def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof | None:
@@ -99,8 +97,7 @@ def _changed_values_pass(
 
 def _parent_has_changed_keys(context: Context, changes: ChangedKeys, plan: Operator) -> bool:
     """A relationship can only break by a changed child, or by a parent's key that is now gone."""
-    link = next(iter(plan.links), None) if isinstance(plan, Select) else None
-    if link is None or link.is_backward:
+    if not (link := from_sql.tested_link(plan)):
         return False
     sides = (link.source.operator, link.source_key), (link.target.operator, link.target_key)
     if not all(changes.can_trace(*each) for each in sides):
@@ -112,14 +109,6 @@ def _parent_has_changed_keys(context: Context, changes: ChangedKeys, plan: Opera
     parents = Narrower(context).rows(link.target.operator, [Filter((link.target_key,), keys)])
     key = context.binder.sql(link.target_key)
     return _is_empty(context, f"from {keys.table} except select {key} from ({parents})")
-
-
-def _has_no_repeats(context: Context, recipe: Recipe) -> bool:
-    model = recipe.built_in_test == "unique" and recipe.tested
-    if not model:
-        return False
-    source = f"({over_copies(context, f'from {model.sql}')})"
-    return not may_repeat(context.con, source, recipe.columns[0], context.size_hint(model))
 
 
 def _is_empty(context: Context, query: str) -> bool:

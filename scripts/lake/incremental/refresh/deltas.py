@@ -80,23 +80,22 @@ def without(columns: Mapping[str, str], rows: str, others: str) -> str:
             and kept._lake_copy = taken._lake_copy"""
 
 
-def merge_key(context: Context, table: Relation, since: NodeState | None) -> str | None:
-    """A column such that loads that merge on it made every change since a node ran, or ever."""
+def merge_key(context: Context, table: Relation, since: NodeState | None) -> list[str]:
+    """The columns, if any, on which loads merged every change since a node ran, or ever."""
     ledger = Relation(table.database, INTERNAL_SCHEMA, "ledger")
     loads = context.changes.loads_into(table, since)
     if not loads or ledger not in context.changes.existing:
-        return None
+        return []
     if ledger not in context.cache.merges:
         found = context.con.execute(f"""
             select lower(table_schema), lower(table_name), lower(table_key), load_id::varchar
             from {ledger.sql}
         """)
         context.cache.merges[ledger] = set(found.fetchall())
-    merges = context.cache.merges[ledger]
-    for name in context.columns(table):
-        if all((table.schema, table.name, json.dumps([name]), load) in merges for load in loads):
-            return name
-    return None
+    own = {load: key for *name, key, load in context.cache.merges[ledger] if name == [*table[1:]]}
+    keys = {own.get(load) for load in loads}
+    names: list[str] = json.loads(keys.pop() or "[]")
+    return names if not keys and context.columns(table).keys() >= {*names} else []
 
 
 def _feed(
@@ -133,8 +132,8 @@ def _feed(
     if first != last and count != added:
         # A row that came and went again, such as a bad delivery, must not reach a model's SQL.
         name = _net(context, columns, name)
-    key = merge_key(context, table, since)
-    if key and is_key_type(columns[key]):
+    key, *more = merge_key(context, table, since) or [""]
+    if key and not more and is_key_type(columns[key]):
         # A merge leaves one row for each key, so there is no need to look these keys up.
         keys = Keys(con, f"select {ident(key)} from {name}")
         known = KnownRows(keys, side(name, came=True), frozenset(columns))
