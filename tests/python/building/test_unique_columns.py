@@ -9,7 +9,7 @@ from lake.sql.plan import Scan
 from lake.sql.planner import Planner
 from lake.sql.unique_columns import is_unique
 
-# `id` is unique in each table, and nothing else is.
+# `id` is unique in each table, and `x` with `y` in `pairs` and `words`. Nothing else is.
 UNIQUE = [
     "select id as k, v from a where v > 0",
     "with t as (select id as k from a), u as (select * from t) select * from u",
@@ -20,6 +20,10 @@ UNIQUE = [
     "with g as (select v, count(*) from b group by v) select id as k from a left join g using (v)",
     "with t as (select unnest([v, v]) as k from a) select k from t group by k",
     "with t as (select id as k from a) select t.* from t left join b on k = b.id",
+    "select x || '-' || y as k from pairs",
+    "select 'line ' || y::varchar || '/' || x as k from pairs left join b on x = b.id",
+    "select v || '-' || id as k from a group by v, id",
+    "select id as k from a left join pairs on x = v and y = id",
 ]
 REPEATING = [
     "select v as k from a",
@@ -47,6 +51,15 @@ REPEATING = [
     "select id as k from a group by grouping sets ((id), (id, v))",
     "select v as k, id from a group by v, id",
     "select count(*) * 0 as k from a group by id",
+    "select x || '' || y as k from pairs",
+    "select x::varchar || y::varchar as k from pairs",
+    "select x || '1' || y as k from pairs",
+    "select x || '-' || x as k from pairs",
+    "select x || '-' || y % 10 as k from pairs",
+    "select x || '-' || y as k from pairs, b",
+    "select p.x || '-' || q.y as k from pairs p join pairs q on p.x = q.x",
+    "select x || '-' || y as k from words",
+    "select id as k from a left join pairs on x = v",
     "select s.id as k from (select id, {'id': v} as s from a)",
 ]
 
@@ -59,17 +72,24 @@ def con():
             create table s.a as select i::int as id, (i % 3)::int as v from range(9) t(i);
             create table s.b as from s.a limit 6;
             create table s.padded as select unnest(['1', '01']) as id;
+            create table s.pairs as from (values (1, 11), (11, 1), (1, 1)) _(x, y);
+            create table s.words as from (values ('a-', 'b'), ('a', '-b')) _(x, y);
         """)
         yield con
 
 
 @pytest.mark.parametrize("query", UNIQUE + REPEATING)
 def test_a_column_is_unique_only_if_it_cannot_repeat(con, query):
-    sql = f"with a as (from s.a), b as (from s.b), padded as (from s.padded) from ({query})"
+    sql = "with a as (from s.a), b as (from s.b), padded as (from s.padded), "
+    sql += f"pairs as (from s.pairs), words as (from s.words) from ({query})"
     [(has_no_repeats,)] = con.execute(
         f"select count(k) = count(distinct k) from ({sql})"
     ).fetchall()
     inspector = Inspector(con, "memory")
     plan = Planner(Binder(inspector), lambda table: inspector.columns(table.sql)).plan(sql)
-    proven = is_unique(plan, "k", lambda each, name: isinstance(each, Scan) and name == "id")
+
+    def known(each, names):
+        return isinstance(each, Scan) and ("id" in names or names >= {"x", "y"})
+
+    proven = is_unique(plan, {"k"}, known)
     assert proven == has_no_repeats == (query in UNIQUE)

@@ -23,7 +23,7 @@ def all_rows_pass(context: Context, test: Recipe, reads: Sequence[Relation]) -> 
 def _all_have_parents(context: Context, test: Recipe) -> bool:
     """dbt's test looks up the parent of each row, though many rows share one."""
     assert test.tested and test.parent
-    sides = list(zip((test.tested, test.parent), test.columns, strict=True))
+    sides = (test.tested, test.columns[0]), (test.parent, test.columns[1])
     kinds = [context.columns(model).get(folded(name.strip('"')), "") for model, name in sides]
     children, parents = (context.size_hint(model) for model, _ in sides)
     if children < parents * _ROWS_PER_PARENT or not compare_exactly(*kinds):

@@ -47,7 +47,7 @@ def _parent_has_all(context: Context, link: Link) -> bool:
         if not (isinstance(scan, Scan) and context.nodes.is_table(scan.relation)):
             return None
         plan = _definition(context, scan.relation, {name})
-        return plan and (plan, name)
+        return (plan, name) if plan else None
 
     def steady(columns: Iterable[Column]) -> set[tuple[Operator | Relation, str]]:
         """Those that give the same rows each time that they are read."""

@@ -44,15 +44,16 @@ def proof(context: Context, recipe: Recipe, passed: NodeState | None) -> Proof |
     if not (passed or recipe.built_in_test):
         return None
     reads = relations_read(context.inspector.parse(recipe.sql) or {})
-    if not context.is_large(reads):
-        is_safe = recipe.built_in_test and _is_empty(context, over_copies(context, recipe.sql))
-        return Proof.ALL_ROWS if is_safe else None
-    with suppress(NotUnderstood), only_if_understood():
-        if from_sql.is_proven(context, recipe, reads):
-            return Proof.SQL
-        if passed:
-            return _on_changes(context, recipe, ChangedKeys(context, passed))
-    return Proof.ALL_ROWS if all_rows_pass(context, recipe, reads) else None
+    if context.is_large(reads):
+        with suppress(NotUnderstood), only_if_understood():
+            if from_sql.is_proven(context, recipe, reads):
+                return Proof.SQL
+            if passed:
+                return _on_changes(context, recipe, ChangedKeys(context, passed))
+        if all_rows_pass(context, recipe, reads):
+            return Proof.ALL_ROWS
+    is_safe = recipe.built_in_test and _is_empty(context, over_copies(context, recipe.sql))
+    return Proof.ALL_ROWS if is_safe else None
 
 
 def _on_changes(context: Context, recipe: Recipe, changes: ChangedKeys) -> Proof | None:

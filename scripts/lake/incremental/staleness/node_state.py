@@ -27,7 +27,7 @@ class Recipe:
     split_by: str | None = None
     built_in_test: str | None = None  # the name of one of dbt's own generic tests
     columns: Sequence[str] = ()  # its column, and for `relationships` the parent's
-    parent: Sequence[str] | None = None  # for `relationships`, the parent relation
+    parent: Relation | None = None  # for `relationships`
     only_warns: bool = False
     tested: Relation | None = None  # for a built-in test that reads all of one table or view
 
@@ -131,7 +131,7 @@ def _from_stored(stored: Mapping[str, Any]) -> NodeState:
             split_by=recipe["split_by"],
             built_in_test=recipe["built_in_test"],
             columns=recipe["columns"],
-            parent=recipe["parent"],
+            parent=recipe["parent"] and Relation(*recipe["parent"]),
             only_warns=recipe["only_warns"],
             tested=Relation(*recipe["tested"]) if recipe.get("tested") else None,
         ),
