@@ -25,7 +25,7 @@ from lake.sql.quoting import literal, literals
 LONGEST_TEXT = 4000  # bytes
 GROUP_ROWS = 50_000
 _GROUP_BYTES = 128 * 2**20
-_FILE_BYTES = 512 * 2**20
+_FILE_BYTES = 128 * 10**6
 _MOST_OPEN = 16
 _THREADS_PER_LANE = 3  # Reading the rows takes twice as long as writing them.
 _SAMPLE = 8192
@@ -130,7 +130,7 @@ class ArrowFiles:
             rows.schema,
             use_dictionary=[name for name, each in encodings.items() if each is None],
             column_encoding={name: each for name, each in encodings.items() if each},
-            compression="lz4",
+            compression={name: _compression(rows[name]) for name in rows.column_names},
             store_decimal_as_integer=True,
             store_schema=False,
             write_batch_size=2**16,
@@ -141,6 +141,15 @@ class ArrowFiles:
         with ExitStack() as stack:
             while self._open:
                 stack.callback(self._open.popitem()[1].close)
+
+
+def _compression(column: pa.ChunkedArray) -> str:
+    """None for random text, such as hashes, on which LZ4 would spend its time for nothing."""
+    sample = column.chunk(0)[:_SAMPLE]
+    if not pa.types.is_string(sample.type):
+        return "lz4"
+    characters = pa.concat_arrays([sample]).buffers()[2]
+    return "none" if len(pa.compress(characters, "lz4_raw")) > 0.9 * len(characters) > 0 else "lz4"
 
 
 def _encoding(column: pa.ChunkedArray) -> str | None:

@@ -16,7 +16,11 @@ INTERNAL_SCHEMA = "_lake"
 # By default DuckLake keeps small inserts in the catalog itself ("inlining"). They would be there in
 # plain text, and in tables that read-only roles may not read.
 _OPTIONS = {"data_inlining_row_limit": "0"}
-_ON_DISK = {"parquet_version": "2", "parquet_compression": "lz4", "parquet_row_group_size": "61440"}
+_ON_DISK = {
+    "parquet_compression": "lz4",
+    "parquet_row_group_size": "61440",
+    "target_file_size": "128MB",
+}
 _ON_S3 = {"parquet_compression": "zstd", "parquet_compression_level": "1"}
 
 

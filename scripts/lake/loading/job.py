@@ -143,8 +143,8 @@ class Job:
         counts = []
         with ExitStack() as undo, transactions.transaction(con, self.settings, self.lake, note):
             for landing in landings:
-                if streamed := landing.deliveries[: len(landing.streamed)]:
-                    self.progress(_step("Landing", landing.table, streamed))
+                if landing.first:
+                    self.progress(_step("Landing", landing.table, landing.first))
                 try:
                     counts.append(landing.apply(con, self.workspace, stamp, undo))
                 except NotClean:

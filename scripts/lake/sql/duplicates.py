@@ -11,12 +11,20 @@ _SMALL = 500_000  # Below this, importing numpy takes longer than DuckDB does.
 def may_repeat(con: Connection, relation: str, key: str, rows: int) -> bool:
     """False proves that `key` (SQL, one or more columns) is unique in `relation` of about `rows`.
 
-    True means that two keys share a 64-bit hash, so an exact query should look. Sorting hashes
-    takes a fraction of the time and memory of grouping by the key.
+    True means that two keys share a 64-bit hash, so an exact query should look.
+    """
+    return bool(repeated_hashes(con, relation, key, rows, most=1))
+
+
+def repeated_hashes(con: Connection, relation: str, key: str, rows: int, most: int) -> list[int]:
+    """Each `hash(key)` that comes more than once, or `most` of them. Some may be listed twice.
+
+    Sorting hashes takes a fraction of the time and memory of grouping by the key.
     """
     if rows < _SMALL:
-        repeated = f"select 1 from {relation} group by hash({key}) having count(*) > 1 limit 1"
-        return bool(con.execute(repeated).fetchall())
+        repeated = f"select hash({key}) from {relation} group by 1 having count(*) > 1 limit {most}"
+        return [each for (each,) in con.execute(repeated).fetchall()]
+    found: list[int] = []
     passes = -(-rows // _HASHES_PER_PASS)
     for part in range(passes):
         share = f"where hash % {passes} = {part}" if passes > 1 else ""
@@ -25,6 +33,7 @@ def may_repeat(con: Connection, relation: str, key: str, rows: int) -> bool:
         hashes.partition(middle := len(hashes) // 2)
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda half: half.sort(), (hashes[:middle], hashes[middle:])))
-        if (hashes[1:] == hashes[:-1]).any():
-            return True
-    return False
+        found += hashes[1:][hashes[1:] == hashes[:-1]][: most - len(found)].tolist()
+        if len(found) == most:
+            break
+    return found

@@ -7,7 +7,7 @@ import uuid
 
 import duckdb
 import pytest
-from load_kit import counts, declare, deliver, landed, refusal
+from load_kit import counts, declare, deliver, landed, read, refusal
 from xxhash import xxh3_128_hexdigest
 
 from lake.loading import landing_tables
@@ -39,10 +39,12 @@ def read_in_blocks(project, content, columns=COLUMNS, **options):
     [table], path = landing_tables(project.root), project.write("t.csv", content)
     [file] = find_files(project.settings, [path])
     with duckdb.connect() as con, new_workspace(project.settings) as workspace:
-        opened = Opener(con, workspace, table, may_rush=True).quickly(Delivery(file))
+        opener = Opener(con, workspace, table, rushed={file})
+        opened = opener.quickly(Delivery(file))
         if opened.layout.reader != "blocks":
             return None
-        query = f"select columns('^c')::varchar from ({Batch(table, (opened,)).clean_rows()})"
+        rows = Batch(table, (opened,)).streaming(opener).clean_rows()
+        query = f"select columns('^c')::varchar from ({rows})"
         try:
             with reading():
                 return con.execute(query).fetchall()
@@ -88,6 +90,32 @@ def test_anything_else_is_left_to_the_careful_reader(project, row):
     before = (HEAD + GOOD * 100).encode()  # More than is looked at with the header.
     assert len(read_in_blocks(project, before)) == 300
     assert read_in_blocks(project, before + row + GOOD.encode()) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "usual", "odd"),
+    [
+        ("integer", "7", ["0x1F", "0X1F", "1e3", "1.5", " 7", "007", "+7", "-", " ", "NaN", "NA"]),
+        ("utinyint", "7", ["256", "-1", "-0"]),
+        ("date", "2026-03-02", ["0026-03-02", "2026-3-2", " 2026-03-02", "2026-02-29", "N/A"]),
+        ("boolean", "yes", ["Y", "2", "\u0130", " no", "null"]),
+    ],
+)
+def test_arrow_reads_no_value_that_a_small_file_would_not_give(project, kind, usual, odd):
+    columns = {"n": kind, "m": "integer"}
+    for text in odd:
+        content = "n,m\n" + f"{usual},1\n" * 300 + f"{text},1\n"
+        if (rows := read_in_blocks(project, content, columns)) is not None:
+            assert rows == read(project, content, columns, quote="none").rows
+    assert read_in_blocks(project, f"n,m\n{usual},1\n", columns)
+
+
+def test_a_block_without_quotes_is_read_in_pieces(project, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(blocks, "_PIECE_BYTES", 37)
+    rows = [(f"\ufeffé{'a' * (n % 9)}", str(n)) for n in range(500)]
+    content = "note,n\r\n" + "".join(f"{note},{n}\r\n" for note, n in rows)
+    assert read_in_blocks(project, content, {"note": "varchar", "n": "integer"}) == rows
 
 
 def test_a_uuid_can_stand_for_no_value(project):

@@ -1,9 +1,11 @@
 """The queries that give the typed rows of files with one layout."""
 
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -12,6 +14,10 @@ from lake.loading.check import styles, values
 from lake.loading.check.styles import Styles
 from lake.loading.declare.tables import Column, LandingTable
 from lake.loading.formats.layouts import NOT_CLEAN, Layout, Opened, text_rows
+from lake.loading.formats.opening import Opener
+
+if TYPE_CHECKING:
+    from lake.loading.formats.csv.blocks import Blocks
 
 
 class NotClean(Exception):
@@ -38,6 +44,21 @@ class Batch:
     table: LandingTable
     files: tuple[Opened, ...]
     parallel: bool = True
+    blocks: "Blocks | None" = None
+    view: str = ""  # of the blocks
+
+    def streaming(self, opener: Opener) -> "Batch":
+        """Ready for one query, if its files were opened for Arrow's reader."""
+        if self.layout.reader != "blocks":
+            return self
+        from lake.loading.formats.csv.blocks import Blocks
+
+        blocks, view = (
+            Blocks(self.table, self.files, opener.workspace),
+            f"blocks_{uuid.uuid4().hex}",
+        )
+        opener.con.register(view, blocks.stream())
+        return replace(self, blocks=blocks, view=view)
 
     @property
     def layout(self) -> Layout:
@@ -137,7 +158,7 @@ class Batch:
         return zip(self.fields, self.fields.values(), settled, strict=True)
 
     def _new_rows(self) -> str:
-        rows = text_rows(self.files, parallel=self.parallel)
+        rows = text_rows(self.files, parallel=self.parallel, view=self.view)
         landed = self.files[0].delivery.rows_before
         return f"{rows} offset {landed}" if landed else rows
 

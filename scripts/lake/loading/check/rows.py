@@ -24,7 +24,7 @@ from lake.loading.faults import SHOWN, Fault, Refusal, quoted
 from lake.loading.files.workspace import Workspace, file_list
 from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, count_unpadded
-from lake.loading.formats.opening import Opener
+from lake.loading.formats.opening import Opener, large_files
 from lake.sql.duplicates import may_repeat
 from lake.sql.quoting import literal
 
@@ -41,7 +41,8 @@ def check(
     max_rejects: int = 0,
 ) -> Checked:
     """Needs no lake. `table`, `deliveries` and the result can all be pickled."""
-    opener = Opener(con, workspace, table, keep_raw=max_rejects > 0, may_rush=True)
+    rushed = large_files(workspace, deliveries)
+    opener = Opener(con, workspace, table, keep_raw=max_rejects > 0, rushed=rushed)
     checker = _Checker(opener, max_rejects)
     for batch in checker.opened(deliveries, numbered=False):
         checker.read(batch)
@@ -69,10 +70,10 @@ class _Checker:
 
     def read(self, batch: Batch) -> None:
         if batch.layout.reader == "blocks":
-            if not self._read_clean(batch, None):
-                [delivery] = (each.delivery for each in batch.files)
-                self.opener.workspace.not_clean.add(delivery.file)
-                for again in self.opened([delivery], numbered=False):
+            if not self._read_clean(batch.streaming(self.opener), None):
+                deliveries = [each.delivery for each in batch.files]
+                self.opener.workspace.not_clean.update(each.file for each in deliveries)
+                for again in self.opened(deliveries, numbered=False):
                     self.read(again)
             return None
         try:

@@ -4,14 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lake.loading.files.file import File
 from lake.loading.files.workspace import file_list
 from lake.sql.quoting import literal, literals
-
-if TYPE_CHECKING:
-    from lake.loading.formats.csv.blocks import Blocks
 
 NOT_CLEAN = "error('a row needs a closer look')"
 # A row's line number, its text, what is wrong with its shape, and its fields.
@@ -40,7 +36,6 @@ class Layout:
     # The columns that the format does not hold as text, each with its type, if it has just one.
     typed: tuple[tuple[str, str], ...] = ()
     selects: tuple[str, ...] = ()  # Parquet's fields as text
-    view: str = ""  # of the blocks
     decoded: tuple[int, ...] = ()  # the fields that the blocks also give as values
 
     @property
@@ -56,7 +51,6 @@ class Opened:
     layout: Layout
     longest: int = 0  # bytes in a numbered row
     rows_seen: int = 0  # by Python, below the header; if DuckDB finds fewer, it has misread
-    blocks: "Blocks | None" = None  # what the layout's view reads
 
 
 def paths_by_position(deliveries: Sequence[Delivery], position: str) -> str:
@@ -76,10 +70,13 @@ def write_numbered(path: Path, rows: Iterable[Numbered]) -> int:
     return longest
 
 
-def text_rows(batch: Sequence[Opened], *, parallel: bool = True, strict: bool = True) -> str:
+def text_rows(
+    batch: Sequence[Opened], *, parallel: bool = True, strict: bool = True, view: str = ""
+) -> str:
     """A query for `position` and the fields `f0`, `f1`...; if numbered, `line`, `raw`, `problem`.
 
     A CSV row of the wrong shape raises an error or, unless `strict`, is flagged as `misshapen`.
+    Blocks are read from `view`.
     """
     layout = batch[0].layout
     files = file_list(opened.path for opened in batch)
@@ -90,7 +87,7 @@ def text_rows(batch: Sequence[Opened], *, parallel: bool = True, strict: bool = 
         values = [f"u{at} is not null" for at in layout.decoded]
         has_value = " or ".join([*values, "f0 >= '!'"])
         rows = f"""
-            select 0 as file_index, * from {layout.view}
+            from {view}
             where case when {layout.trap} then {NOT_CLEAN}
                 when case when has_line_ends then {layout.multiline_trap} end then {NOT_CLEAN}
                 when {has_value} then true

@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 
 from lake.ducklake.connection import Connection
-from lake.loading.check.batches import Batch, NotClean, reading
+from lake.loading.check.batches import Batch, batches
 from lake.loading.check.checked import PACKING, POSITION, Checked
 from lake.loading.declare.tables import PROVENANCE, LandingTable, Stamp
 from lake.loading.faults import printable
 from lake.loading.files.workspace import Workspace
 from lake.loading.formats.known import format_of
 from lake.loading.formats.layouts import Delivery, paths_by_position
-from lake.loading.formats.opening import Opener
+from lake.loading.formats.opening import Opener, large_files
 from lake.loading.report import Counts
 from lake.loading.select.choice import Choice
 from lake.loading.write import key_marks
@@ -23,9 +24,9 @@ from lake.loading.write.comparison import Comparison, RowChanges
 from lake.loading.write.evolution import Evolution
 from lake.loading.write.merge import merge
 from lake.loading.write.replace import replace
+from lake.loading.write.streams import Streams
 from lake.settings import Lake
-from lake.sql.duplicates import may_repeat
-from lake.sql.quoting import ident, literal
+from lake.sql.quoting import ident
 
 _MODES = {"merge": merge, "replace": replace, "append": append}
 
@@ -51,8 +52,13 @@ class Landing:
         return self.table.relation(self.lake)
 
     @property
+    def first(self) -> Sequence[Delivery]:
+        """The deliveries that are streamed."""
+        return self.deliveries[: sum(len(batch.files) for batch in self.streamed)]
+
+    @property
     def staged(self) -> Sequence[Delivery]:
-        return self.deliveries[len(self.streamed) :]
+        return self.deliveries[len(self.first) :]
 
     @property
     def undeclared(self) -> list[str]:
@@ -84,20 +90,25 @@ class Landing:
     def choose_streams(self, con: Connection, workspace: Workspace) -> None:
         """Large files go straight into the table when no stored row can be affected."""
         table, mode = self.table, self.table.mode
-        opener = Opener(con, workspace, table, may_rush=True)
-        needs_comparing = (
+        if (
             (table.order_by or table.delete_when or table.replace_by)
             or (mode == "replace" and len(self.deliveries) > 1)
             or (mode == "merge" and self.choice.has_late_file)
             or any(arrival.corrects for arrival in self.choice.arrivals)
-        )
-        for delivery in () if needs_comparing else self.deliveries:
-            if not format_of(delivery.file).can_stream or not opener.is_worth_rushing(delivery):
-                break
-            may_clash = mode != "append" and self.evolution and not self.streamed
-            if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():
-                break
-            self.streamed.append(Batch(self.table, (opener.quickly(delivery),)))
+        ):
+            return
+        opener = Opener(con, workspace, table, rushed=large_files(workspace, self.deliveries))
+        first = [
+            *takewhile(
+                lambda d: format_of(d.file).can_stream and opener.is_worth_rushing(d),
+                self.deliveries,
+            )
+        ]
+        may_clash = first and mode != "append" and self.evolution
+        if may_clash and con.execute(f"select 1 from {self.relation} limit 1").fetchall():
+            return
+        opened = [opener.quickly(delivery) for delivery in first]
+        self.streamed = [batch.streaming(opener) for batch in batches(table, opened)]
         self.passed_over = list(opener.notices)
 
     def preview(self, con: Connection, workspace: Workspace) -> list[Counts]:
@@ -105,7 +116,7 @@ class Landing:
         if self.evolution:
             added = "".join(f", null::varchar as {ident(name)}" for name in self.undeclared)
             stored = f"(select *{added} from {self.evolution.rows})"
-        return self._compare(con, workspace, stored)[1] if self.staged else []
+        return [*self._compare(con, workspace, stored)[1].values()] if self.staged else []
 
     def apply(
         self, con: Connection, workspace: Workspace, stamp: Stamp, undo: ExitStack
@@ -116,25 +127,38 @@ class Landing:
         and close `undo`.
         """
         if self.checked.packed_table and not (self.evolution or self.undeclared):
-            change, counts = self._compare(con, workspace, None)
+            change, compared = self._compare(con, workspace, None)
             if change.adds_all:
                 self._adopt(con, self.checked.packed_table)
-                return counts
+                return [*compared.values()]
         self._shape(con, workspace)
-        counts = self._stream(con, stamp, undo)
-        if self.staged:
+        kept, repeated = Counter[int](), Checked()
+        if self.streamed:
+            streams = Streams(
+                con, workspace, self.lake, self.table, self.first, self.streamed, stamp
+            )
+            new_columns = [] if self.evolution else [*self._columns()]
+            kept, repeated = streams.land(partial(self._insert, con, stamp), new_columns, undo)
+        counts = {each.position: Counts() for each in self.first}
+        if self.staged or repeated.parts:
             stored = self.relation if self.evolution or self.streamed else None
-            change, compared = self._compare(con, workspace, stored)
-            if change.delete:
-                con.execute(f"delete from {self.relation} t where {change.delete}")
-                self.row_numbers = change.row_numbers
-            if change.insert:
-                path = paths_by_position(self.deliveries, POSITION)
-                self._insert(con, stamp, map(ident, self._columns()), path, change.insert)
-            if change.marks:
-                key_marks.write(con, self.lake, self.table, change.marks)
-            counts += compared
-        return counts
+            change, compared = self._compare(con, workspace, stored, repeated)
+            self._change(con, stamp, change)
+            counts |= compared
+        for position, rows in kept.items():
+            counts[position].read += rows
+            counts[position].added += rows
+        return [*counts.values()]
+
+    def _change(self, con: Connection, stamp: Stamp, change: RowChanges) -> None:
+        if change.delete:
+            con.execute(f"delete from {self.relation} t where {change.delete}")
+            self.row_numbers = change.row_numbers
+        if change.insert:
+            path = paths_by_position(self.deliveries, POSITION)
+            self._insert(con, stamp, map(ident, self._columns()), path, change.insert)
+        if change.marks:
+            key_marks.write(con, self.lake, self.table, change.marks)
 
     def _columns(self) -> dict[str, str]:
         declared = {column.name: column.data_type for column in self.table.columns}
@@ -157,42 +181,6 @@ class Landing:
         for name in PACKING:
             con.execute(f"alter table {self.relation} drop column {name}")
 
-    def _stream(self, con: Connection, stamp: Stamp, undo: ExitStack) -> list[Counts]:
-        counts: list[Counts] = []
-        written, are_distinct = self._write_directly(con, stamp, undo)
-        for batch in self.streamed:
-            names = (f"c{at} as {ident(name)}" for at, name in enumerate(batch.names))
-            path = literal(batch.files[0].delivery.file.path)
-            with reading():
-                rows = self._insert(con, stamp, names, path, batch.clean_rows())
-            rows += written[len(counts)]
-            if batch.lost_rows({len(counts): rows}):
-                raise NotClean
-            counts.append(Counts(read=rows, added=rows))
-        key, rows = ", ".join(map(ident, self.table.key)), sum(each.read for each in counts)
-        needs_no_look = self.table.mode == "append" or (are_distinct and rows == written.total())
-        if rows and key and not needs_no_look and may_repeat(con, self.relation, key, rows):
-            raise NotClean
-        return counts
-
-    def _write_directly(
-        self, con: Connection, stamp: Stamp, undo: ExitStack
-    ) -> tuple[Counter[int], bool]:
-        """Returns how many rows of each file it wrote, and whether their keys surely differ."""
-        if self.evolution or not any(each.files[0].blocks for each in self.streamed):
-            return Counter(), False
-        # Imported only now, so that small loads do not pay for Arrow and numpy.
-        from lake.ducklake.arrow_files import ArrowFiles, folder_for
-        from lake.loading.formats.csv.blocks import THREADS
-        from lake.loading.write.direct import write_plain_rows
-
-        if not (folder := folder_for(con, self.lake, self.table.schema, self.table.name)):
-            return Counter(), False
-        with ArrowFiles(folder, THREADS, undo) as files:
-            written = write_plain_rows(files, self.streamed, [*self._columns()], stamp)
-            files.add(con, self.lake)
-        return written.rows, written.keys_rise
-
     def _insert(
         self, con: Connection, stamp: Stamp, selects: Iterable[str], path: str, rows: str
     ) -> int:
@@ -202,29 +190,34 @@ class Landing:
         return int(count)
 
     def _compare(
-        self, con: Connection, workspace: Workspace, stored: str | None
-    ) -> tuple[RowChanges, list[Counts]]:
+        self,
+        con: Connection,
+        workspace: Workspace,
+        stored: str | None,
+        repeated: Checked | None = None,
+    ) -> tuple[RowChanges, dict[int, Counts]]:
+        """`repeated` are streamed rows to merge along with the checked ones."""
+        checked, deliveries = self.checked, self.staged
+        if repeated and repeated.parts:
+            parts, read = repeated.parts + checked.parts, repeated.rows_read + checked.rows_read
+            checked, deliveries = Checked(parts, read, checked.rejects), self.deliveries
         comparison = Comparison(
             con,
             workspace,
             self.table,
             self._columns(),
             stored,
-            self.checked,
+            checked,
             self.choice,
-            positions=[delivery.position for delivery in self.staged],
+            positions=[delivery.position for delivery in deliveries],
             marks=self.marks,
             is_lake_table=stored == self.relation,
         )
         changes = _MODES[self.table.mode](comparison)
         self.passed_over += comparison.notices
-        return changes, self._totals(comparison.counts)
-
-    def _totals(self, changes: dict[int, Counts]) -> list[Counts]:
-        rejected = Counter(reject.position for reject in self.checked.rejects)
-        totals = [changes[delivery.position] for delivery in self.staged]
-        for delivery, counts in zip(self.staged, totals, strict=True):
-            counts.read = self.checked.rows_read[delivery.position]
-            counts.rejected = rejected[delivery.position]
+        rejected = Counter(reject.position for reject in checked.rejects)
+        totals = {each.position: comparison.counts[each.position] for each in deliveries}
+        for position, counts in totals.items():
+            counts.read, counts.rejected = checked.rows_read[position], rejected[position]
             counts.unchanged = counts.read - counts.added - counts.changed - counts.rejected
-        return totals
+        return changes, totals

@@ -7,6 +7,7 @@ block, and the SQL in `lake.loading.check` reads it. So this must never accept w
 import binascii
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ _MINUS, _DOT, _ZERO, _NINE = b"-.09"
 _INT32_DIGITS, _INT64_DIGITS = 9, 18
 _POWERS = 10 ** np.arange(_INT64_DIGITS + 1)
 _MOMENT_LENGTH = 19
+_FIRST_DAY = (date(1000, 1, 1) - date(1970, 1, 1)).days
 _UUID_LENGTH = 36
 _UUID_GROUPS = np.dtype(
     {
@@ -65,12 +67,22 @@ class Decoder:
     kind: pa.DataType
     _values: Callable[[Texts, pa.DataType], pa.Array]  # raises ValueError if one is unusual
     _null_words: Sequence[str] = ()
+    _is_key: bool = False
+
+    def is_safe_for_arrow(self, may_have_hex: bool) -> bool:
+        """Whether Arrow's CSV reader may convert the column itself, which is quicker."""
+        is_number = pa.types.is_integer(self.kind) and not (may_have_hex or self._is_key)
+        return not self._null_words and (is_number or self.kind == pa.date32())
 
     def split(self, text: pa.Array) -> tuple[pa.Array, pa.Array]:
         """The column as text and as values. The text is null wherever it was decoded.
 
         A word for null stays text, since a row that has only such words is not a blank one.
         """
+        if text.type == self.kind:
+            if self.kind == pa.date32() and text.null_count < len(text):
+                _require(compute.min(text.view(pa.int32())).as_py() >= _FIRST_DAY)
+            return pa.nulls(len(text), pa.string()), text
         rest, words = apart_from(self._null_words, text)
         texts, no_values = Texts(rest), pa.nulls(len(text), self.kind)
         try:
@@ -89,7 +101,7 @@ def apart_from(null_words: Sequence[str], text: pa.Array) -> tuple[pa.Array, pa.
 
 def decoder_for(column: Column, delimiter: str) -> Decoder | None:
     found = _for_type(column, delimiter)
-    return found and replace(found, _null_words=column.spelling.null_values)
+    return found and replace(found, _null_words=column.spelling.null_values, _is_key=column.is_key)
 
 
 def _for_type(column: Column, delimiter: str) -> Decoder | None:
@@ -155,7 +167,10 @@ def _decimals(column: Column, allowed: Sequence[int], texts: Texts, kind: pa.Dat
     integer = np.dtype(np.int32 if texts.lengths.max() <= _INT32_DIGITS else np.int64)
     characters = texts.characters + is_dot * np.uint8(_ZERO - _DOT)
     parsed = texts.parsed(pa.from_numpy_dtype(integer), characters)
-    digits, powers = np.frombuffer(parsed.buffers()[1], integer, texts.count), _POWERS.astype(integer)
+    digits, powers = (
+        np.frombuffer(parsed.buffers()[1], integer, texts.count),
+        _POWERS.astype(integer),
+    )
     step, limit = powers[places + (places > 0)], _POWERS[kind.precision - kind.scale]
     wholes = (digits + step // 2) // step  # Because of that zero, this rounds towards zero.
     _require(-limit < wholes.min() and wholes.max() < limit)

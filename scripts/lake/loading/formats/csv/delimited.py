@@ -1,7 +1,6 @@
 """Opens CSV files: in place if DuckDB reads them right, or as a copy with line numbers."""
 
 import re
-import uuid
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -93,23 +92,18 @@ def _pass_over(opener: Opener, text: Text, header: Header, search: bool) -> set[
 
 
 def _in_blocks(opener: Opener, opened: Opened) -> Opened | None:
-    table, workspace, layout = opener.table, opener.workspace, opened.layout
+    layout = opened.layout
     if None in layout.fields or layout.newline == "\r" or not layout.quote:
         return None
     # Imported only now, so that small loads do not pay for Arrow and numpy.
     from lake.loading.formats.csv.blocks import Blocks
-    from lake.loading.formats.csv.decoding import decoder_for
 
-    delimiter = str(layout.delimiter)
-    by_name = {column.name: decoder_for(column, delimiter) for column in table.columns}
-    decoders = {at: d for at, name in enumerate(layout.fields) if (d := by_name.get(str(name)))}
-    blocks = Blocks(opened.path, delimiter, len(layout.fields), decoders, workspace.digests)
-    if not blocks.starts_strictly():
-        return None
-    view = f"blocks_{uuid.uuid4().hex}"
-    opener.con.register(view, blocks.stream())
-    layout = replace(layout, reader="blocks", view=view, decoded=tuple(decoders))
-    return replace(opened, layout=layout, blocks=blocks)
+    if layout not in opener.in_blocks:  # One sender's files are alike, so only the first is tried.
+        trial = Blocks(opener.table, [opened], opener.workspace)
+        rushed = replace(layout, reader="blocks", decoded=tuple(trial.decoders))
+        opener.in_blocks[layout] = rushed if trial.starts_strictly() else None
+    found = opener.in_blocks[layout]
+    return replace(opened, layout=found) if found else None
 
 
 def _rows(
