@@ -116,8 +116,9 @@ class Ours:
 
 
 class Baseline:
-    def __init__(self, folder: Path, models: Path | None = None) -> None:
+    def __init__(self, folder: Path, models: Path | None = None, schema: str = "landing") -> None:
         """With no `models`, it has its own for the example's data."""
+        self.schema = schema
         self.folder = shutil.copytree(Path(__file__).parent / "baseline", folder)
         if models:
             shutil.rmtree(folder / "models")
@@ -128,14 +129,11 @@ class Baseline:
             for name in ("ducklake", "sqlite_scanner"):
                 con.install_extension(str(extension_file(name)))
 
-    def load(self, schema: str, files: Path) -> Cost:
-        return timed(self.folder, "python", "reload.py", schema, files)
-
     def build(self) -> Cost:
         return timed(self.folder, "dbt", "build")
 
     def deliver(self, files: Path) -> Cost:
-        return self.load("landing", files) + self.build()
+        return timed(self.folder, "python", "reload.py", self.schema, files) + self.build()
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         con = duckdb.connect(config={"extension_directory": str(self.folder / "extensions")})
@@ -147,3 +145,20 @@ class Baseline:
             )
         """)
         return con
+
+
+class FirstBuilds:
+    """Times both sides three times, in turns. `ours` and `usual` are the last round's projects."""
+
+    def __init__(self, start: Callable[[], tuple[Ours, Baseline]], history: Path) -> None:
+        loads, wholes, usuals = [], [], []
+        for rounds_left in reversed(range(3)):
+            self.ours, self.usual = start()
+            loads.append(self.ours.lake("load", history))
+            wholes.append(loads[-1] + self.ours.lake("build", "--target", "prod"))
+            usuals.append(self.usual.deliver(history))
+            for side in (self.ours, self.usual) if rounds_left else ():
+                shutil.rmtree(side.folder)
+        self.load, self.whole, self.baseline = median(loads), median(wholes), median(usuals)
+        for name, costs in {"First builds": wholes, "The baseline's": usuals}.items():
+            print(f"{name}: {', '.join(f'{cost.seconds:.1f}' for cost in costs)} s.", flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from harness import Baseline, Ours, Row, apart, in_page_cache, mean
+from harness import Baseline, FirstBuilds, Ours, Row, apart, in_page_cache, mean
 from lake import connect
 from lake.sql.quoting import ident, literal
 from project_data import deliveries
@@ -20,28 +20,22 @@ def compare(work: Path, cache: Path, name: str, rows: int) -> Iterator[Row]:
     """Every row has the same baseline, since the recipe does the same work whatever has changed."""
     history, *days, last_day, dimensions = map(in_page_cache, apart(deliveries, cache, name, rows))
     models = _PROJECTS / name
-    usual = Baseline(work / "baseline", models)
-    baseline = usual.load(f"landing_{name}", history)
-    apart(_merge, usual, models, [*days, last_day, dimensions])
-    baseline += usual.build()
-    ours = Ours(work / "ours", models)
-    load = ours.lake("load", history)
-    yield f"{name}: first build", load + ours.lake("build", "--target", "prod"), baseline
-    yield "- of which `lake load`", load, None
+    first = FirstBuilds(lambda: _both(work, models, name), history)
+    ours, usual, baseline = first.ours, first.usual, first.baseline
+    yield f"{name}: first build", first.whole, baseline
+    yield "- of which `lake load`", first.load, None
     yield f"{name}: next day", mean([ours.deliver(day) for day in days]), baseline
+    yield f"{name}: nothing new", ours.deliver(days[-1]), baseline
     plain = ours.lake("load", last_day) + ours.dbt("build", "--target", "prod")
     yield f"{name}: next day, with plain `dbt build`", plain, baseline
     ours.lake("build", "--target", "prod")
     yield f"{name}: one row changes in each of two dimensions", ours.deliver(dimensions), baseline
+    apart(_merge, usual, models, [*days, last_day, dimensions])
+    usual.build()
     apart(_check, ours, usual, [file.stem for file in models.glob("marts/*.sql")])
     leaf = ours.folder / "models/marts" / _LEAVES[name]
     leaf.write_text(f"select *, 1 as edited from (\n{leaf.read_text()})\n")
     yield f"{name}: first edit of a leaf model in a new sandbox", ours.lake("build"), None
-
-
-def remove_split_by(project: Path) -> None:
-    for file in project.glob("models/**/*.yml"):
-        file.write_text(re.sub(r"meta: \{split_by: \w+\}", "meta: {}", file.read_text()))
 
 
 def many_models(work: Path, cache: Path, count: int) -> Iterator[Row]:
@@ -59,11 +53,15 @@ def many_models(work: Path, cache: Path, count: int) -> Iterator[Row]:
                 flags=re.M,
             )
             file.with_stem(f"{file.stem}_{copy}").write_text(text)
-    usual, ours = Baseline(work / "baseline", models), Ours(work / "ours", models)
-    baseline = usual.load("landing_web", history) + usual.build()
+    ours, usual = _both(work, models, "web")
+    baseline = usual.deliver(history)
     yield f"{count} small models: first build", ours.deliver(history), baseline
     yield f"{count} small models: next day", ours.deliver(day), baseline
     yield f"{count} small models: nothing new", ours.deliver(day), baseline
+
+
+def _both(work: Path, models: Path, source: str) -> tuple[Ours, Baseline]:
+    return Ours(work / "ours", models), Baseline(work / "baseline", models, f"landing_{source}")
 
 
 def _merge(usual: Baseline, models: Path, folders: list[Path]) -> None:

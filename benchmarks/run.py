@@ -2,7 +2,7 @@
 
 import os
 import platform
-import shutil
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ import click
 import chart
 import plain_projects
 import shapes
-from harness import Baseline, Cost, Ours, Row, generated, mean, median, size_gb, timed
+from harness import Baseline, Cost, FirstBuilds, Ours, Row, generated, mean, median, size_gb, timed
 from lake import connect
 
 DAYS = 5
@@ -55,18 +55,10 @@ def _daily(ours: Ours, history: Path, days: list[Path]) -> Cost:
 
 def headline(bench: Bench) -> Iterator[Row]:
     history, (*days, last) = bench.history(bench.orders), bench.days(bench.orders, DAYS + 1)
-    loads, wholes, usuals = [], [], []
-    for rounds_left in reversed(range(3)):
-        ours, usual = bench.project(), bench.baseline()
-        loads.append(ours.lake("load", history))
-        wholes.append(loads[-1] + ours.lake("build", "--target", "prod"))
-        usuals.append(usual.deliver(history))
-        for side in (ours, usual) if rounds_left else ():
-            shutil.rmtree(side.folder)
-    yield "first build", median(wholes), median(usuals)
-    yield "- of which `lake load`", median(loads), None
-    for name, costs in {"First builds": wholes, "The baseline's": usuals}.items():
-        bench.notes.append(f"{name}: {', '.join(f'{cost.seconds:.1f}' for cost in costs)} s.")
+    first = FirstBuilds(lambda: (bench.project(), bench.baseline()), history)
+    ours, usual = first.ours, first.usual
+    yield "first build", first.whole, first.baseline
+    yield "- of which `lake load`", first.load, None
     bench.notes.append(
         f"Parquet after the first build: {size_gb(ours.folder):.2f} GB; "
         f"the baseline's, {size_gb(usual.folder):.2f} GB."
@@ -88,11 +80,17 @@ def headline(bench: Bench) -> Iterator[Row]:
             yield f"{name}, `lake.connect()`", shapes.query_cost(con, query), None
 
 
+def _unsplit(ours: Ours) -> Ours:
+    for file in ours.folder.glob("models/**/*.yml"):
+        file.write_text(re.sub(r"meta: \{split_by: \w+\}", "meta: {}", file.read_text()))
+    return ours
+
+
 def unsplit(bench: Bench) -> Iterator[Row]:
     history, (*days, last) = bench.history(bench.orders), bench.days(bench.orders, 3)
-    ours, usual = bench.project(), bench.baseline().deliver(history)
-    plain_projects.remove_split_by(ours.folder)
-    yield "the example with no `split_by`: first build", ours.deliver(history), usual
+    first = FirstBuilds(lambda: (_unsplit(bench.project()), bench.baseline()), history)
+    ours, usual = first.ours, first.baseline
+    yield "the example with no `split_by`: first build", first.whole, usual
     yield "the example with no `split_by`: next day", _daily(ours, history, days), usual
     ours.lake("load", last)
     ours.lake("build", "--target", "prod", "--verify")
