@@ -29,6 +29,7 @@ _FILE_BYTES = 128 * 10**6
 _MOST_OPEN = 16
 _THREADS_PER_LANE = 3  # Reading the rows takes twice as long as writing them.
 _SAMPLE = 8192
+_WORDS = pa.dictionary(pa.int32(), pa.string())
 
 
 def folder_for(con: Connection, lake: Lake, schema: str, table: str) -> Path | None:
@@ -115,7 +116,12 @@ class ArrowFiles:
         if key not in self._open:
             self._open[key] = self._new_file(rows)
         writer = self._open[key]
-        writer.write_table(rows, row_group_size=len(rows))
+        # The writer would make each dictionary itself, in twice the time.
+        columns = [
+            column if column.type == kind else column.dictionary_encode()
+            for column, kind in zip(rows.columns, writer.schema.types, strict=True)
+        ]
+        writer.write_table(pa.table(columns, schema=writer.schema), row_group_size=len(rows))
         if Path(writer.where).stat().st_size >= _FILE_BYTES:
             self._open.pop(key).close()
 
@@ -127,7 +133,10 @@ class ArrowFiles:
         encodings = {name: _encoding(rows[name]) for name in rows.column_names}
         return parquet.ParquetWriter(
             path,
-            rows.schema,
+            pa.schema(
+                f.with_type(_WORDS) if f.type == pa.string() and not encodings[f.name] else f
+                for f in rows.schema
+            ),
             use_dictionary=[name for name, each in encodings.items() if each is None],
             column_encoding={name: each for name, each in encodings.items() if each},
             compression={name: _compression(rows[name]) for name in rows.column_names},
@@ -144,12 +153,13 @@ class ArrowFiles:
 
 
 def _compression(column: pa.ChunkedArray) -> str:
-    """None for random text, such as hashes, on which LZ4 would spend its time for nothing."""
+    """Snappy is the quickest on text. Random text, such as hashes, would not shrink at all."""
     sample = column.chunk(0)[:_SAMPLE]
     if not pa.types.is_string(sample.type):
         return "lz4"
     characters = pa.concat_arrays([sample]).buffers()[2]
-    return "none" if len(pa.compress(characters, "lz4_raw")) > 0.9 * len(characters) > 0 else "lz4"
+    is_random = len(pa.compress(characters, "snappy")) > 0.9 * len(characters) > 0
+    return "none" if is_random else "snappy"
 
 
 def _encoding(column: pa.ChunkedArray) -> str | None:
@@ -162,4 +172,4 @@ def _encoding(column: pa.ChunkedArray) -> str | None:
         return "PLAIN" if has_runs else "DELTA_BINARY_PACKED"
     if pa.types.is_string(kind):
         return None if len(sample.unique()) * 3 < len(sample) else "DELTA_LENGTH_BYTE_ARRAY"
-    return None if pa.types.is_dictionary(kind) else "PLAIN"
+    return None if pa.types.is_dictionary(kind) or kind == pa.date32() else "PLAIN"
