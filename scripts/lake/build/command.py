@@ -130,9 +130,12 @@ def _run_as(settings: Settings, target: str, request: Request, *args: str) -> bo
     # dbt makes millions of objects that live to the end, and tracing them is a fifth of its time.
     gc.disable()
     try:
+        from mashumaro.config import BaseConfig
+
         from lake.ducklake.connection import prepare_databases
 
         prepare_databases(settings, 1)  # Importing dbt leaves every other core idle.
+        BaseConfig.lazy_compilation = True  # dbt never uses most serializers of its classes.
         from lake.dbt.command import requesting
 
         with requesting(request):
