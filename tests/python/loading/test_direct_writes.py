@@ -130,6 +130,16 @@ def test_a_flag_that_comes_later_is_found(project, first):
         assert found == (11 if value == first else 1)
 
 
+def test_a_long_text_is_found_after_a_later_load(project):
+    long = "z" * 5000
+    declare(project)
+    deliver(project, {"t_1.csv": numbered(range(300)) + f"300,{long}\n"})
+    deliver(project, {"t_2.csv": numbered([301], "m")})
+    count = "select count(*) from landing_s.t where name = '{}'"
+    assert [project.value(count.format(name)) for name in ("a", "m", long)] == [300, 1, 1]
+    assert written_by_arrow(project) == 300
+
+
 def test_zero_keeps_its_sign(project):
     declare(project, {"id": "integer", "name": "double"})
     deliver(project, {"t.csv": HEAD + "1,0.0\n2,-0.0\n3,0.0\n"})
@@ -160,6 +170,12 @@ def test_a_repeated_key_is_refused_wherever_a_block_ends(project, monkeypatch, n
     for at in range(1, 4):
         content = numbered(range(at + 1)) + f"{at},{name}\n9,a\n"
         assert f"line {at + 3}" in refusal(deliver, project, {"t.csv": content})
+
+
+def test_a_key_repeated_in_one_of_many_files_is_refused(project):
+    declare(project)
+    files = {"t_1.csv": numbered(range(200)), "t_2.csv": numbered(range(200, 400)) + "205,b\n"}
+    assert "line 202" in refusal(deliver, project, files)
 
 
 def test_sorted_keys_are_called_distinct_only_if_they_are():
